@@ -301,7 +301,7 @@ impl Registry {
             true => self
                 .lanes
                 .inner
-                .put_plain(work, |work| Entry::new(Internal(work))),
+                .put_if_room(work, |work| Entry::new(Internal(work))),
             false => Err(work),
         };
         // The inner lane has no limit, so it is closed.

@@ -250,7 +250,7 @@ impl Agenda {
         {
             let firing = first.remove_entry();
             self.post(state);
-            let queued = (pool.lanes.inner).put_plain(firing, |(key, pending)| match pending {
+            let queued = (pool.lanes.inner).put_if_room(firing, |(key, pending)| match pending {
                 Pending::Once(entry) => entry,
                 Pending::Periodic(task) => periodic::firing(task, key),
             });

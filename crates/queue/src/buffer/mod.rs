@@ -206,8 +206,9 @@ impl<T> Buffer<T> {
     }
 
     /// Whether the store is empty.
+    #[inline(always)]
     pub fn is_empty(&self) -> bool {
-        self.len() == 0
+        self.store.len() == 0
     }
 
     /// The policy at the limit.

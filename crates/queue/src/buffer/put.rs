@@ -89,24 +89,43 @@ trait Items<T>: ExactSizeIterator<Item = T> {
 impl<T, I: ExactSizeIterator<Item = T> + ?Sized> Items<T> for I {}
 
 impl<T> Buffer<T> {
-    /// The short path: queues `convert(value)` if that takes no policy and no waiting. If it
-    /// hands the value back, go on with [`put`](Self::put).
+    /// The short path: one attempt to queue `convert(value)`, if it needs no ticket, policy or
+    /// waiting. Failing says nothing about the buffer: go on with [`put`](Self::put).
     ///
     /// # Errors
     ///
     /// The value, untouched.
     #[inline(always)]
-    pub fn put_plain<V>(&self, value: V, convert: impl Fn(V) -> T) -> Result<(), V> {
-        let mut value = Some(value).into_iter();
-        if self.plain
-            && self
-                .push(&mut value.by_ref().map(convert), 1, Terms::default())
-                .is_ok()
-        {
-            self.receivers.notify_claimed(WaitList::URGENT, 1);
-            return Ok(());
-        }
-        Err(value.supply())
+    pub fn put_plain<V>(&self, value: V, convert: impl FnOnce(V) -> T) -> Result<(), V> {
+        let vacancy = self.store.reserve(
+            #[inline(always)]
+            |serial| {
+                self.plain && !self.meter.is_due(serial) && self.limit.room(serial, &self.store) > 0
+            },
+        );
+        let Some(vacancy) = vacancy else {
+            return Err(value);
+        };
+        vacancy.fill(convert(value));
+        self.receivers.notify_claimed(WaitList::URGENT, 1);
+        Ok(())
+    }
+
+    /// Queues `convert(value)` unless the buffer is full or closed, or its items are timed or weighed.
+    ///
+    /// # Errors
+    ///
+    /// The value, untouched.
+    #[inline]
+    pub fn put_if_room<V>(&self, value: V, convert: impl Fn(V) -> T) -> Result<(), V> {
+        self.put_plain(value, &convert).or_else(|value| {
+            let mut value = Some(value).into_iter();
+            let items: &mut dyn ExactSizeIterator<Item = T> = &mut value.by_ref().map(convert);
+            if self.plain && self.insert(items, Terms::default()).is_ok() {
+                return Ok(());
+            }
+            Err(value.supply())
+        })
     }
 
     /// Accepts `items` in order, under the overflow policy.
@@ -227,7 +246,7 @@ impl<T> Buffer<T> {
         Ok(())
     }
 
-    #[inline(always)]
+    #[inline]
     fn push<I: Items<T> + ?Sized>(
         &self,
         items: &mut I,

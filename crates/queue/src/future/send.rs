@@ -271,7 +271,10 @@ impl<T> Sink<T> for SendSink<T> {
                 item,
             });
         }
-        this.slot = poller.sender.send_plain(item).err();
+        this.slot = match poller.sender.channel.buffer() {
+            Some(buffer) => buffer.put_if_room(item, |item| item).err(),
+            None => Some(item),
+        };
         Ok(())
     }
 

@@ -40,12 +40,14 @@ fn poll_once<F: Future + Unpin>(future: &mut F) -> std::task::Poll<F::Output> {
     std::pin::Pin::new(future).poll(&mut cx)
 }
 
-/// Gives the item back if the store took it.
+/// Gives the item back if the store took it. Odd items try the short path first.
 fn push(store: &Store<u8>, item: u8) -> Option<u8> {
-    store
-        .push(1, |_| 1, |_| (item, Ticket::NONE))
-        .ok()
-        .map(|_| item)
+    let short = (item % 2 == 1).then(|| store.reserve(|_| true)).flatten();
+    match short {
+        Some(vacancy) => vacancy.fill(item),
+        None => drop(store.push(1, |_| 1, |_| (item, Ticket::NONE)).ok()?),
+    }
+    Some(item)
 }
 
 /// Without retries loom may never run one side's call after the other's.

@@ -20,7 +20,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use crossbeam_utils::CachePadded;
 
-use super::slot::{Slot, zeroed};
+use super::slot::{Slot, Vacancy, prefetch, zeroed};
 use super::{Miss, Popped, Ticket, try_move};
 use crate::sync::{AtomicPtr, AtomicU64};
 use crate::wait::spin;
@@ -76,10 +76,16 @@ impl<T> Block<T> {
         serial as usize % Self::LEN
     }
 
+    #[inline(always)]
+    fn slot(&self, serial: u64) -> &Slot<T> {
+        // SAFETY: there are `LEN` slots, and an offset is less than that.
+        unsafe { self.slots.get_unchecked(Self::offset(serial)) }
+    }
+
     /// The ticket of a slot that a sender has claimed, once it is written.
     #[inline(always)]
-    fn await_item(&self, offset: usize) -> Ticket {
-        let stamp = &self.slots[offset].stamp;
+    fn await_item(&self, serial: u64) -> Ticket {
+        let stamp = &self.slot(serial).stamp;
         let word = match stamp.load(Acquire) {
             FULL => return Ticket::NONE,
             _ => await_stamp(stamp),
@@ -90,7 +96,7 @@ impl<T> Block<T> {
                 word,
                 weight: self
                     .weights
-                    .get(offset)
+                    .get(Self::offset(serial))
                     .map_or(0, |weight| weight.load(Relaxed)),
             },
         }
@@ -122,19 +128,14 @@ impl<T> Run<T> {
     /// `serial` is in the run, and has not been taken.
     #[inline(always)]
     unsafe fn take(&self, serial: u64) -> Popped<T> {
-        let offset = Block::<T>::offset(serial);
         // SAFETY: a block lives until all its slots are done, and this one is not.
         let block = unsafe { &*self.block };
-        if let Some(slot) = block
-            .slots
-            .get(offset + Slot::<T>::AHEAD)
-            .filter(|_| self.has_lead)
-        {
-            slot.prefetch();
+        if self.has_lead && Block::<T>::offset(serial) + Slot::<T>::AHEAD < Block::<T>::LEN {
+            prefetch(std::ptr::from_ref(block.slot(serial)).wrapping_add(Slot::<T>::AHEAD));
         }
-        let ticket = block.await_item(offset);
+        let ticket = block.await_item(serial);
         // SAFETY: claimed, and just seen written.
-        let item = unsafe { Chain::empty(self.block, offset) };
+        let item = unsafe { Chain::empty(self.block, serial) };
         Popped {
             item,
             serial,
@@ -191,6 +192,24 @@ impl<T> Chain<T> {
         }
     }
 
+    /// Leaves the first slot of each block to `push`.
+    #[inline(always)]
+    pub(super) fn reserve(&self, admits: impl FnOnce(u64) -> bool) -> Option<Vacancy<'_, T>> {
+        let tail = self.tail.position.load(Acquire);
+        let serial = tail >> SERIAL_SHIFT;
+        if tail & (BUSY | CLOSED) != 0 || Block::<T>::offset(serial) == 0 || !admits(serial) {
+            return None;
+        }
+        let block = self.tail.block.load(Relaxed);
+        if !try_move(&self.tail.position, tail, tail + (1 << SERIAL_SHIFT)) {
+            spin::step_aside();
+            return None;
+        }
+        // SAFETY: the claim is in this block, which lives at least until this slot is stamped. The
+        // slot is new, and the claim makes this thread its only writer.
+        Some(unsafe { Vacancy::new((*block).slot(serial), FULL) })
+    }
+
     #[inline(always)]
     pub(super) fn push(
         &self,
@@ -226,21 +245,18 @@ impl<T> Chain<T> {
             }
         };
         for serial in first..first + count as u64 {
-            let ((item, ticket), offset) = (make(serial), Block::<T>::offset(serial));
+            let (item, ticket) = make(serial);
             // SAFETY: the claim is in this block, which lives at least until this slot is stamped.
             let block = unsafe { &*block };
-            let slot = &block.slots[offset];
-            // SAFETY: the slot is new, and the claim makes this thread its only writer.
-            unsafe { slot.write(item) };
-            if ticket.is_none() {
-                slot.stamp.store(FULL, Release);
+            let stamp = if ticket.is_none() {
+                FULL
             } else {
-                block
-                    .weights
-                    .get(offset)
-                    .inspect(|weight| weight.store(ticket.weight, Relaxed));
-                slot.stamp.store(ticket.word, Release);
-            }
+                let weight = block.weights.get(Block::<T>::offset(serial));
+                weight.inspect(|weight| weight.store(ticket.weight, Relaxed));
+                ticket.word
+            };
+            // SAFETY: as in `reserve`.
+            unsafe { Vacancy::new(block.slot(serial), stamp) }.fill(item);
         }
         Ok(count)
     }
@@ -284,9 +300,9 @@ impl<T> Chain<T> {
     ///
     /// The caller has claimed the slot, has seen it written, and has not emptied it yet.
     #[inline(always)]
-    unsafe fn empty(block: *const Block<T>, offset: usize) -> T {
+    unsafe fn empty(block: *const Block<T>, serial: u64) -> T {
         // SAFETY: a block lives until all its slots are done, and this one is not.
-        let slot = &unsafe { &*block }.slots[offset];
+        let slot = unsafe { &*block }.slot(serial);
         // SAFETY: the caller's promise.
         let item = unsafe { slot.read() };
         slot.stamp.store(DONE, Release);
@@ -363,18 +379,17 @@ impl<T> Chain<T> {
             await_not_busy(&self.head.position);
         };
         let serial = head >> SERIAL_SHIFT;
-        let offset = Block::<T>::offset(serial);
         // SAFETY: the head is busy, and a sender has claimed `serial`.
         let block = unsafe { self.reach(serial) };
         // SAFETY: this slot of the block is not done.
-        let ticket = unsafe { &*block }.await_item(offset);
+        let ticket = unsafe { &*block }.await_item(serial);
         let approval = approve(serial, ticket);
         let end = head + (u64::from(approval.is_some()) << SERIAL_SHIFT);
         let moved = try_move(&self.head.position, head | BUSY, end);
         debug_assert!(moved, "nobody else moves a busy head");
         let approval = approval?;
         // SAFETY: claimed by that move, and seen written.
-        let item = unsafe { Self::empty(block, offset) };
+        let item = unsafe { Self::empty(block, serial) };
         Some((
             Popped {
                 item,
@@ -438,12 +453,12 @@ impl<T> Chain<T> {
             == 0
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn sent(&self) -> u64 {
         self.tail.position.load(Acquire) >> SERIAL_SHIFT
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn taken(&self) -> u64 {
         self.head.position.load(Acquire) >> SERIAL_SHIFT
     }

@@ -12,6 +12,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
 use chain::Chain;
 pub(crate) use ring::Ring;
+use slot::Vacancy;
 pub(crate) use ticket::Ticket;
 
 use crate::sync::{AtomicBool, AtomicU64};
@@ -81,6 +82,13 @@ impl<T> Store<T> {
             kind: Kind::Chain(Chain::new(weighed, inspected)),
             closed: AtomicBool::new(false),
         }
+    }
+
+    /// One attempt to claim the place of an item that has no ticket, if it `admits` the serial.
+    /// `None` says nothing about the store: ask [`push`](Self::push).
+    #[inline(always)]
+    pub(crate) fn reserve(&self, admits: impl FnOnce(u64) -> bool) -> Option<Vacancy<'_, T>> {
+        either!(self, store => store.reserve(admits))
     }
 
     /// Accepts between 1 and `most` items, as far as there is `room` at the first one's serial.
@@ -163,9 +171,9 @@ impl<T> Store<T> {
     }
 
     /// Never more than were present at once: `taken` is read last.
+    #[inline(always)]
     pub(crate) fn len(&self) -> usize {
-        let sent = self.sent();
-        sent.saturating_sub(self.taken()) as usize
+        either!(self, store => store.sent().saturating_sub(store.taken()) as usize)
     }
 }
 

@@ -19,7 +19,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 use crossbeam_utils::CachePadded;
 
-use super::slot::{Slot, prefetch, zeroed};
+use super::slot::{Slot, Vacancy, prefetch, zeroed};
 use super::{Miss, Popped, Ticket, try_move};
 use crate::sync::AtomicU64;
 use crate::wait::spin;
@@ -41,13 +41,67 @@ pub(crate) struct Ring<T> {
     tickets: Box<[AtomicU64]>,
     /// Likewise; empty unless items are weighed.
     weights: Box<[AtomicU64]>,
-    /// What a lap adds to a position: a power of two, twice the closed bit.
-    lap: u64,
+    shape: Shape,
+}
+
+/// The arithmetic of positions. It is copied for each operation, since the compiler would otherwise
+/// read it again after every atomic access.
+#[derive(Clone, Copy)]
+struct Shape {
+    len: usize,
     /// The bits of a position that are its index: those below the closed bit.
     index_mask: u64,
-    /// The position of the first item ever: 0, except in the tests of wrap-around.
+    /// Where the lap starts: just above the closed bit.
+    lap_shift: u32,
+    /// How many slots ahead to prefetch: none in a small ring, where that slot is the other side's.
+    ahead: usize,
+    /// The position of the first item ever, for the tests of wrap-around.
+    #[cfg(test)]
     origin: u64,
 }
+
+impl Shape {
+    #[inline(always)]
+    fn closed_bit(self) -> u64 {
+        self.index_mask + 1
+    }
+
+    /// The lap and the index of a position. The lap keeps the closed bit, and so matches no stamp.
+    #[inline(always)]
+    fn split(self, position: u64) -> (u64, usize) {
+        let index = position & self.index_mask;
+        (position - index, index as usize)
+    }
+
+    #[inline(always)]
+    fn next_lap(self, lap: u64) -> u64 {
+        lap.wrapping_add(self.closed_bit() * 2)
+    }
+
+    /// The position `count` slots on, which is no further than the end of the lap.
+    #[inline(always)]
+    fn advance(self, position: u64, count: usize) -> u64 {
+        let (lap, index) = self.split(position);
+        if index + count < self.len {
+            position + count as u64
+        } else {
+            rarely();
+            self.next_lap(lap)
+        }
+    }
+
+    #[inline(always)]
+    fn serial(self, position: u64) -> u64 {
+        #[cfg(test)]
+        let position = position.wrapping_sub(self.origin);
+        (position >> self.lap_shift) * self.len as u64 + (position & self.index_mask)
+    }
+}
+
+/// Makes a branch of what would be a conditional move, which the next claim would have to wait for.
+#[cold]
+#[inline(always)]
+fn rarely() {}
 
 // SAFETY: a slot's item is only touched by the one thread that claimed it, so sharing the ring
 // only ever moves a `T` between threads.
@@ -58,15 +112,21 @@ impl<T> Ring<T> {
     pub(crate) fn new(capacity: usize, weighed: bool) -> Option<Self> {
         // At least 2, which leaves room below the lap for a stamp's two flags.
         let closed_bit = capacity.next_power_of_two().max(2) as u64;
+        let is_long = capacity >= Slot::<T>::AHEAD * PREFETCHES_PER_RING;
         Some(Self {
             tail: CachePadded::default(),
             head: CachePadded::default(),
             slots: zeroed(capacity)?,
             tickets: zeroed(capacity)?,
             weights: zeroed(if weighed { capacity } else { 0 })?,
-            lap: closed_bit * 2,
-            index_mask: closed_bit - 1,
-            origin: 0,
+            shape: Shape {
+                len: capacity,
+                index_mask: closed_bit - 1,
+                lap_shift: closed_bit.ilog2() + 1,
+                ahead: if is_long { Slot::<T>::AHEAD } else { 0 },
+                #[cfg(test)]
+                origin: 0,
+            },
         })
     }
 
@@ -74,58 +134,32 @@ impl<T> Ring<T> {
     #[cfg(all(test, not(loom)))]
     pub(crate) fn about_to_wrap(capacity: usize, laps: u64) -> Self {
         let mut ring = Self::new(capacity, false).unwrap();
-        ring.origin = (laps * ring.lap).wrapping_neg();
+        ring.shape.origin = (laps << ring.shape.lap_shift).wrapping_neg();
         let stamps = ring.slots.iter().map(|slot| &slot.stamp);
         stamps
             .chain([&*ring.head, &*ring.tail])
-            .for_each(|word| word.store(ring.origin, Relaxed));
+            .for_each(|word| word.store(ring.shape.origin, Relaxed));
         ring
     }
 
+    /// The slot that one of this ring's positions is at.
     #[inline(always)]
-    fn closed_bit(&self) -> u64 {
-        self.index_mask + 1
+    fn slot(&self, shape: Shape, position: u64) -> &Slot<T> {
+        let (_, index) = shape.split(position);
+        debug_assert!(index < self.slots.len());
+        // SAFETY: a position starts at index 0, and only `advance` changes its index.
+        unsafe { self.slots.get_unchecked(index) }
     }
 
-    /// The lap and the index of a position.
+    /// Asks for a slot some way past `slot`, which is at `index`.
     #[inline(always)]
-    fn split(&self, position: u64) -> (u64, usize) {
-        (
-            position & self.lap.wrapping_neg(),
-            (position & self.index_mask) as usize,
-        )
-    }
-
-    #[inline(always)]
-    fn next_lap(&self, lap: u64) -> u64 {
-        lap.wrapping_add(self.lap)
-    }
-
-    /// The position `count` slots on, which is no further than the end of the lap.
-    #[inline(always)]
-    fn advance(&self, position: u64, count: usize) -> u64 {
-        let (lap, index) = self.split(position);
-        if index + count < self.slots.len() {
-            position + count as u64
-        } else {
-            self.next_lap(lap)
+    fn prefetch(shape: Shape, slot: &Slot<T>, index: usize) {
+        let mut ahead = std::ptr::from_ref(slot).wrapping_add(shape.ahead);
+        if index + shape.ahead >= shape.len {
+            rarely();
+            ahead = ahead.wrapping_sub(shape.len);
         }
-    }
-
-    #[inline(always)]
-    fn serial(&self, position: u64) -> u64 {
-        let (lap, index) = self.split(position);
-        (lap.wrapping_sub(self.origin) >> self.lap.trailing_zeros()) * self.slots.len() as u64
-            + index as u64
-    }
-
-    /// Asks for a slot some way past `index`. In a small ring that slot is the other side's.
-    #[inline(always)]
-    fn prefetch(&self, index: usize) {
-        let (ahead, len) = (index + Slot::<T>::AHEAD, self.slots.len());
-        if len >= Slot::<T>::AHEAD * PREFETCHES_PER_RING {
-            self.slots[if ahead < len { ahead } else { ahead - len }].prefetch();
-        }
+        prefetch(ahead);
     }
 
     /// The slots from `index` on, `most` at most, that have the stamp `wanted`.
@@ -140,37 +174,53 @@ impl<T> Ring<T> {
     }
 
     #[inline(always)]
+    pub(super) fn reserve(&self, admits: impl FnOnce(u64) -> bool) -> Option<Vacancy<'_, T>> {
+        let (tail, shape) = (self.tail.load(Acquire), self.shape);
+        let ((lap, index), slot) = (shape.split(tail), self.slot(shape, tail));
+        if slot.stamp.load(Acquire) != lap || !admits(shape.serial(tail)) {
+            return None;
+        }
+        if !try_move(&self.tail, tail, shape.advance(tail, 1)) {
+            spin::step_aside();
+            return None;
+        }
+        Self::prefetch(shape, slot, index);
+        // SAFETY: the stamp said that the slot is empty and its last reader done, and the claim
+        // makes this thread its only writer in this lap.
+        Some(unsafe { Vacancy::new(slot, lap | FULL) })
+    }
+
+    #[inline(always)]
     pub(super) fn push(
         &self,
         most: usize,
         room: impl Fn(u64) -> usize,
         mut make: impl FnMut(u64) -> (T, Ticket),
     ) -> Result<usize, Miss> {
+        let shape = self.shape;
         loop {
             let tail = self.tail.load(Acquire);
-            if tail & self.closed_bit() != 0 {
+            if tail & shape.closed_bit() != 0 {
                 return Err(Miss::Closed);
             }
-            let ((lap, index), first) = (self.split(tail), self.serial(tail));
+            let ((lap, index), first) = (shape.split(tail), shape.serial(tail));
             let free = self.run(index, most, lap);
             let count = free.len().min(room(first));
             if count == 0 {
                 if self.tail.load(Acquire) == tail {
                     return Err(Miss::NotYet);
                 }
-            } else if try_move(&self.tail, tail, self.advance(tail, count)) {
+            } else if try_move(&self.tail, tail, shape.advance(tail, count)) {
                 for (offset, slot) in free[..count].iter().enumerate() {
-                    self.prefetch(index + offset);
+                    Self::prefetch(shape, slot, index + offset);
                     let (item, ticket) = make(first + offset as u64);
-                    // SAFETY: the stamp said that the slot is empty and its last reader done,
-                    // and the claim makes this thread its only writer in this lap.
-                    unsafe { slot.write(item) };
                     let flags = if ticket.is_none() {
                         FULL
                     } else {
                         self.attach(index + offset, ticket)
                     };
-                    slot.stamp.store(lap | flags, Release);
+                    // SAFETY: as in `reserve`.
+                    unsafe { Vacancy::new(slot, lap | flags) }.fill(item);
                 }
                 return Ok(count);
             }
@@ -194,45 +244,35 @@ impl<T> Ring<T> {
     ///
     /// The caller saw the slot full in `lap`, claimed it, and has not emptied it yet.
     #[inline(always)]
-    unsafe fn empty(&self, slot: &Slot<T>, lap: u64) -> T {
+    unsafe fn empty(shape: Shape, slot: &Slot<T>, lap: u64) -> T {
         // SAFETY: the stamp said that the item is written, and the claim that it is the caller's.
         let item = unsafe { slot.read() };
-        slot.stamp.store(self.next_lap(lap), Release);
+        slot.stamp.store(shape.next_lap(lap), Release);
         item
-    }
-
-    /// Claims a run of items that have no ticket, and returns where it starts.
-    #[inline(always)]
-    fn claim_plain(&self, most: usize) -> Option<(u64, &[Slot<T>])> {
-        // If another receiver has the line, this fetches it once, not to read and again to write.
-        prefetch(&*self.head);
-        loop {
-            let head = self.head.load(Acquire);
-            let (lap, index) = self.split(head);
-            let full = self.run(index, most, lap | FULL);
-            if full.is_empty() {
-                if self.head.load(Acquire) == head {
-                    return None;
-                }
-            } else if try_move(&self.head, head, self.advance(head, full.len())) {
-                return Some((head, full));
-            }
-            spin::step_aside();
-        }
     }
 
     #[inline(always)]
     pub(super) fn pop_one(&self) -> Option<Popped<T>> {
-        let (head, run) = self.claim_plain(1)?;
-        let (lap, index) = self.split(head);
-        self.prefetch(index);
-        // SAFETY: seen full and claimed just above.
-        let item = unsafe { self.empty(&run[0], lap) };
-        Some(Popped {
-            item,
-            serial: self.serial(head),
-            ticket: Ticket::NONE,
-        })
+        // If another receiver has the line, this fetches it once, not to read and again to write.
+        prefetch(&raw const *self.head);
+        loop {
+            let (head, shape) = (self.head.load(Acquire), self.shape);
+            let ((lap, index), slot) = (shape.split(head), self.slot(shape, head));
+            if slot.stamp.load(Acquire) != lap | FULL {
+                if self.head.load(Acquire) == head {
+                    return None;
+                }
+            } else if try_move(&self.head, head, shape.advance(head, 1)) {
+                Self::prefetch(shape, slot, index);
+                return Some(Popped {
+                    // SAFETY: seen full and claimed just above.
+                    item: unsafe { Self::empty(shape, slot, lap) },
+                    serial: shape.serial(head),
+                    ticket: Ticket::NONE,
+                });
+            }
+            spin::step_aside();
+        }
     }
 
     #[inline]
@@ -241,14 +281,25 @@ impl<T> Ring<T> {
         most: usize,
         mut take: impl FnMut(T, Ticket),
     ) -> Option<(u64, usize)> {
-        let (head, run) = self.claim_plain(most)?;
-        let (lap, index) = self.split(head);
-        for (offset, slot) in run.iter().enumerate() {
-            self.prefetch(index + offset);
-            // SAFETY: seen full and claimed just above.
-            take(unsafe { self.empty(slot, lap) }, Ticket::NONE);
+        let shape = self.shape;
+        loop {
+            let head = self.head.load(Acquire);
+            let (lap, index) = shape.split(head);
+            let full = self.run(index, most, lap | FULL);
+            if full.is_empty() {
+                if self.head.load(Acquire) == head {
+                    return None;
+                }
+            } else if try_move(&self.head, head, shape.advance(head, full.len())) {
+                for (offset, slot) in full.iter().enumerate() {
+                    Self::prefetch(shape, slot, index + offset);
+                    // SAFETY: seen full and claimed just above.
+                    take(unsafe { Self::empty(shape, slot, lap) }, Ticket::NONE);
+                }
+                return Some((shape.serial(head), full.len()));
+            }
+            spin::step_aside();
         }
-        Some((self.serial(head), run.len()))
     }
 
     pub(super) fn pop_if<A>(
@@ -257,11 +308,11 @@ impl<T> Ring<T> {
     ) -> Option<(Popped<T>, A)> {
         loop {
             let (head, ticket) = self.front()?;
-            let ((lap, index), serial) = (self.split(head), self.serial(head));
+            let ((lap, index), serial) = (self.shape.split(head), self.shape.serial(head));
             let approval = approve(serial, ticket)?;
-            if try_move(&self.head, head, self.advance(head, 1)) {
+            if try_move(&self.head, head, self.shape.advance(head, 1)) {
                 // SAFETY: `front` saw it full, and it was claimed just above.
-                let item = unsafe { self.empty(&self.slots[index], lap) };
+                let item = unsafe { Self::empty(self.shape, &self.slots[index], lap) };
                 return Some((
                     Popped {
                         item,
@@ -279,7 +330,7 @@ impl<T> Ring<T> {
     fn front(&self) -> Option<(u64, Ticket)> {
         loop {
             let head = self.head.load(Acquire);
-            let (lap, index) = self.split(head);
+            let (lap, index) = self.shape.split(head);
             let stamp = self.slots[index].stamp.load(Acquire);
             if stamp == lap | FULL {
                 return Some((head, Ticket::NONE));
@@ -311,7 +362,7 @@ impl<T> Ring<T> {
     pub(super) fn has_free_slot(&self) -> bool {
         loop {
             let tail = self.tail.load(Acquire);
-            let (lap, index) = self.split(tail);
+            let (lap, index) = self.shape.split(tail);
             let free = self.slots[index].stamp.load(Acquire) == lap;
             if free || self.tail.load(Acquire) == tail {
                 return free;
@@ -320,17 +371,17 @@ impl<T> Ring<T> {
     }
 
     pub(super) fn close(&self) -> bool {
-        self.tail.fetch_or(self.closed_bit(), AcqRel) & self.closed_bit() == 0
+        self.tail.fetch_or(self.shape.closed_bit(), AcqRel) & self.shape.closed_bit() == 0
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn sent(&self) -> u64 {
-        self.serial(self.tail.load(Acquire))
+        self.shape.serial(self.tail.load(Acquire))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn taken(&self) -> u64 {
-        self.serial(self.head.load(Acquire))
+        self.shape.serial(self.head.load(Acquire))
     }
 }
 

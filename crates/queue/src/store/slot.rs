@@ -1,7 +1,10 @@
 //! The cell that holds one item, and the arrays of them that both stores are made of.
 
 use std::alloc::Layout;
+use std::marker::PhantomData;
 use std::mem::MaybeUninit;
+use std::ptr::NonNull;
+use std::sync::atomic::Ordering::Release;
 
 use crate::sync::{AtomicU64, UnsafeCell};
 
@@ -16,18 +19,8 @@ pub(super) struct Slot<T> {
 }
 
 impl<T> Slot<T> {
-    /// How many slots ahead to [`prefetch`](Self::prefetch).
+    /// How many slots ahead to [`prefetch`].
     pub(super) const AHEAD: usize = PREFETCH_DISTANCE.div_ceil(size_of::<Self>());
-
-    /// # Safety
-    ///
-    /// The slot is empty, and no other thread may touch its item.
-    #[inline(always)]
-    pub(super) unsafe fn write(&self, item: T) {
-        // SAFETY: the caller's promise.
-        self.item
-            .with_mut(|cell| unsafe { cell.write(MaybeUninit::new(item)) });
-    }
 
     /// # Safety
     ///
@@ -38,12 +31,41 @@ impl<T> Slot<T> {
         self.item
             .with_mut(|cell| unsafe { cell.read().assume_init() })
     }
+}
 
-    /// Asks for the slot's cache line, for writing. Both sides write each slot, and a locked
-    /// instruction waits for earlier stores, so otherwise every claim would wait for the other core.
+/// An empty slot that this thread has claimed. Receivers wait for it until it is filled.
+#[must_use]
+pub(crate) struct Vacancy<'a, T> {
+    /// Not a reference, since a chain may free the slot as soon as it is stamped.
+    slot: NonNull<Slot<T>>,
+    stamp: u64,
+    store: PhantomData<&'a Slot<T>>,
+}
+
+impl<'a, T> Vacancy<'a, T> {
+    /// `stamp` is what says that the slot is full.
+    ///
+    /// # Safety
+    ///
+    /// The slot is empty. Until it has that stamp it lives, and no other thread touches its item.
     #[inline(always)]
-    pub(super) fn prefetch(&self) {
-        prefetch(self);
+    pub(super) unsafe fn new(slot: &'a Slot<T>, stamp: u64) -> Self {
+        Self {
+            slot: slot.into(),
+            stamp,
+            store: PhantomData,
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn fill(self, item: T) {
+        // SAFETY: the promise made to `new`.
+        let slot = unsafe { self.slot.as_ref() };
+        // SAFETY: likewise.
+        slot.item
+            .with_mut(|cell| unsafe { cell.write(MaybeUninit::new(item)) });
+        // Release: pairs with the Acquire load of whoever takes the item.
+        slot.stamp.store(self.stamp, Release);
     }
 }
 
@@ -55,9 +77,10 @@ impl<T> Drop for Slot<T> {
     }
 }
 
-/// Asks for a cache line, for writing.
+/// Asks for a cache line, for writing. Both sides write each slot, and a locked instruction waits
+/// for earlier stores, so otherwise every claim would wait for the other core.
 #[inline(always)]
-pub(super) fn prefetch<P>(place: &P) {
+pub(super) fn prefetch<P>(place: *const P) {
     // SAFETY: a prefetch is a hint, which changes no state and cannot fault.
     #[cfg(all(target_arch = "x86_64", not(miri)))]
     unsafe {
@@ -113,7 +136,7 @@ pub(super) fn zeroed<Z: Zero>(len: usize) -> Option<Box<[Z]>> {
     #[cfg(not(loom))]
     {
         // SAFETY: the layout's size is not zero.
-        let start = std::ptr::NonNull::new(unsafe { std::alloc::alloc_zeroed(layout) })?;
+        let start = NonNull::new(unsafe { std::alloc::alloc_zeroed(layout) })?;
         // SAFETY: the global allocator gave this block the slice's layout, and zeros are valid.
         Some(unsafe {
             Box::from_raw(std::ptr::slice_from_raw_parts_mut(
