@@ -74,10 +74,40 @@ impl Registry {
         timeout: Timeout,
     ) -> Result<(), (Refusal, V)> {
         let plain = match self.process.is_current() {
-            true => lane.put_plain(value, move |value| Entry::new(job(value))),
+            true => lane.put_plain(value, move |value| self.pack(job(value))),
             false => Err(value),
         };
-        plain.or_else(|value| self.submit_on(lane, value, job, Terms::default(), timeout, &()))
+        plain.or_else(|value| self.submit_slowly(lane, value, job, timeout))
+    }
+
+    /// Tasks that submit tasks soon fill a pool for good, so spilling has a short path too.
+    #[inline(never)]
+    fn submit_slowly<V, J: Job>(
+        &self,
+        lane: &Lane,
+        value: V,
+        job: impl Fn(V) -> J + Copy,
+        timeout: Timeout,
+    ) -> Result<(), (Refusal, V)> {
+        let spilled = match self.spills_at_once(lane, timeout) {
+            true => (self.lanes.inner).put_plain(value, move |value| self.pack(job(value))),
+            false => Err(value),
+        };
+        spilled.or_else(|value| self.submit_on(lane, value, job, Terms::default(), timeout, &()))
+    }
+
+    /// Whether this thread's entries go to the inner lane when theirs is full. A worker that waited
+    /// for room might be the one that has to make it.
+    fn spills(&self) -> bool {
+        self.overflow() == Overflow::Block && self.is_worker()
+    }
+
+    fn spills_at_once(&self, lane: &Lane, timeout: Timeout) -> bool {
+        self.spills()
+            && timeout != Timeout::Never
+            && self.process.is_current()
+            && !self.is_discarding()
+            && lane.is_stuck()
     }
 
     /// Like [`submit`](Self::submit), without the short path.
@@ -94,7 +124,7 @@ impl Registry {
         let mut value = Some(value).into_iter();
         // One copy of `admit` serves every type of job.
         let entries: &mut dyn ExactSizeIterator<Item = Entry> =
-            &mut value.by_ref().map(|value| Entry::new(job(value)));
+            &mut value.by_ref().map(|value| self.pack(job(value)));
         let outcome = self.admit_escorted(lane, entries, terms, timeout, escort);
         outcome.map_err(|refusal| {
             self.ledger.reject();
@@ -128,8 +158,7 @@ impl Registry {
         if !self.process.is_current() {
             return Err(Refusal::Closed);
         }
-        // A worker that waited for room might be the one that has to make it.
-        let spills = self.overflow() == Overflow::Block && self.is_worker();
+        let spills = self.spills();
         loop {
             let outcome = self.put(
                 lane,
@@ -301,7 +330,7 @@ impl Registry {
             true => self
                 .lanes
                 .inner
-                .put_if_room(work, |work| Entry::new(Internal(work))),
+                .put_if_room(work, |work| self.pack(Internal(work))),
             false => Err(work),
         };
         // The inner lane has no limit, so it is closed.

@@ -13,6 +13,7 @@ use crate::lanes::Lanes;
 use crate::ledger::PanicHandler;
 use crate::registry::Registry;
 use crate::setup::{MIN_STACK_SIZE, Setup};
+use crate::spares::Spares;
 use crate::{Error, Pool, Submitter, Task};
 
 /// Makes a pool with options.
@@ -257,6 +258,7 @@ impl Builder {
             has_drop_handler: self.on_drop.is_some(),
             drops: Drops::new(self.on_drop),
             on_panic: self.on_panic,
+            spares: Spares::default(),
             held: Default::default(),
             schedules: Default::default(),
             run_times: Default::default(),

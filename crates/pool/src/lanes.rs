@@ -10,6 +10,7 @@
 //! out while it drains. It cannot starve, since nothing more enters the others.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use weir_queue::BuildError;
 use weir_queue::raw::{Buffer, Claim, Config, WaitList};
@@ -46,6 +47,8 @@ pub(crate) struct Lanes {
     pub(crate) late: Lane,
     /// High and low.
     ranked: Option<Box<[Lane; 2]>>,
+    /// See [`yield_inner`](Self::yield_inner). A hint, so Relaxed.
+    is_yielding: AtomicBool,
 }
 
 /// For each of a pool's outer lanes, how many tasks one worker has taken since it last looked there.
@@ -72,6 +75,7 @@ impl Lanes {
             } else {
                 None
             },
+            is_yielding: AtomicBool::new(false),
         })
     }
 
@@ -101,16 +105,33 @@ impl Lanes {
         self.all().map(Lane::len).sum()
     }
 
-    /// Whether the normal lane is the one to look at first. Most pools use no other.
+    /// The lane to look at first, if that is plain. Most pools use no other than the normal one.
     #[inline(always)]
-    pub(crate) fn is_simple(&self) -> bool {
-        self.ranked.is_none() && self.inner.is_empty()
+    pub(crate) fn obvious(&self, neglect: &mut Neglect) -> Option<&Lane> {
+        if self.ranked.is_some() {
+            return None;
+        }
+        if self.inner.is_empty() {
+            return Some(&self.normal);
+        }
+        let passed = &mut neglect.0[0];
+        (*passed < PATIENCE && !self.is_yielding.load(Relaxed)).then(|| {
+            *passed += 1;
+            &self.inner
+        })
+    }
+
+    /// Has the next worker to look try the outer lanes first. For a job that queues itself again to
+    /// let others run, and would otherwise be taken straight back.
+    pub(crate) fn yield_inner(&self) {
+        self.is_yielding.store(true, Relaxed);
     }
 
     /// Takes the task whose turn it is.
     pub(crate) fn claim(&self, neglect: &mut Neglect) -> Option<Found<'_>> {
+        let is_yielding = self.is_yielding.load(Relaxed) && self.is_yielding.swap(false, Relaxed);
         for (lane, passed) in self.outer().zip(&mut neglect.0) {
-            if *passed >= PATIENCE {
+            if *passed >= PATIENCE || is_yielding {
                 *passed = 0;
                 if let Some(claim) = lane.claim() {
                     return Some((lane, claim));

@@ -47,6 +47,7 @@ mod metrics;
 mod model;
 mod options;
 mod parallel;
+mod payload;
 mod pool;
 #[doc(hidden)]
 pub mod raw;
@@ -57,6 +58,7 @@ mod scope;
 mod setup;
 mod shutdown;
 mod sizing;
+mod spares;
 mod stats;
 mod submitter;
 mod task;

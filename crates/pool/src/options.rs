@@ -182,7 +182,7 @@ impl<'a> TaskOptions<'a> {
         escort: &impl Escort,
     ) -> Result<(), (Refusal, V)> {
         let pool = &**self.pool;
-        let entry = move |value| Entry::new(job(value));
+        let entry = move |value| pool.pack(job(value));
         let cancelled = self.token.is_some_and(CancelToken::is_cancelled);
         let outcome = if cancelled && pool.drops.is_discarding() {
             // Dropping it would call the drop handler from inside itself, perhaps without end.

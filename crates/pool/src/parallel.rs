@@ -17,6 +17,8 @@ struct Loop<'a, F> {
     pool: &'a Registry,
     /// The start of the next chunk. Relaxed: it only shares out indices, and the scope orders the rest.
     next: CachePadded<AtomicUsize>,
+    /// How many of its jobs have yet to start, and so are no reason to give way. A hint, so Relaxed.
+    queued: AtomicUsize,
     end: usize,
     chunk: usize,
     /// The worker that waits for the loop, if one does. It runs nothing else meanwhile, so a job
@@ -41,11 +43,14 @@ impl<F: Fn(Range<usize>) + Sync> Loop<'_, F> {
     fn is_wanted_elsewhere(&self) -> bool {
         let Registry { crew, lanes, .. } = self.pool;
         lanes.outer().any(|lane| !lane.is_empty())
+            || lanes.inner.len() > self.queued.load(Relaxed)
             || worker_index().is_some_and(|index| !crew.allows(index))
     }
 
     fn spawn<'scope>(&'scope self, scope: &'scope Scope<'scope, '_>) {
+        self.queued.fetch_add(1, Relaxed);
         scope.spawn(move || {
+            self.queued.fetch_sub(1, Relaxed);
             while !is_cancelled() {
                 let Some(chunk) = self.claim() else { break };
                 (self.body)(chunk);
@@ -53,7 +58,8 @@ impl<F: Fn(Range<usize>) + Sync> Loop<'_, F> {
                     && self.is_wanted_elsewhere()
                     && !self.is_shared_out()
                 {
-                    return self.spawn(scope);
+                    self.spawn(scope);
+                    return self.pool.lanes.yield_inner();
                 }
             }
         });
@@ -100,6 +106,7 @@ impl Submitter {
         let work = Loop {
             pool: &self.registry,
             next: CachePadded::new(AtomicUsize::new(range.start)),
+            queued: AtomicUsize::new(0),
             end: range.end,
             chunk,
             waiter: worker_index().filter(|_| self.registry.is_worker()),

@@ -14,6 +14,7 @@ use crate::lanes::{Lane, Lanes};
 use crate::ledger::{Ledger, PanicHandler};
 use crate::schedule::Schedules;
 use crate::setup::Setup;
+use crate::spares::Spares;
 use crate::task::{Runnable, Task};
 
 /// A pool, apart from the handle that owns it.
@@ -28,6 +29,7 @@ pub struct Registry {
     pub(crate) drops: Drops<Task>,
     pub(crate) has_drop_handler: bool,
     pub(crate) on_panic: Option<PanicHandler>,
+    pub(crate) spares: Spares,
     pub(crate) held: Held,
     pub(crate) schedules: Schedules,
     pub(crate) run_times: Histogram,

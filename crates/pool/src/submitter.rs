@@ -6,7 +6,6 @@ use std::time::Duration;
 use weir_queue::BatchError;
 use weir_queue::raw::{PopFront, Terms, Timeout, batch_result};
 
-use crate::entry::Entry;
 use crate::registry::Registry;
 use crate::task::{Plain, Runnable};
 use crate::{Stats, SubmitError};
@@ -116,7 +115,7 @@ impl Submitter {
         timeout: Timeout,
     ) -> Result<usize, BatchError> {
         let (pool, offered) = (&self.registry, tasks.len());
-        let mut entries = tasks.map(|task| Entry::new(Plain(task)));
+        let mut entries = tasks.map(|task| pool.pack(Plain(task)));
         let outcome = pool.admit(&pool.lanes.normal, &mut entries, Terms::default(), timeout);
         batch_result(
             offered - entries.len(),

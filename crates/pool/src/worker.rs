@@ -96,15 +96,18 @@ impl<'a> Worker<'a> {
 
     /// The loop in which a busy pool spends its time.
     #[inline(never)]
-    fn run_simple(&self) -> Result<(), Left> {
+    fn run_simple(&mut self) -> Result<(), Left> {
         let (Registry { crew, lanes, .. }, index) = (self.pool, self.index);
-        let run = |entry: Entry| {
-            entry.run(&self.runner);
-            Ok(())
-        };
-        let start = |claim| self.start((&lanes.normal, claim));
-        while crew.allows(index) && lanes.is_simple() {
-            let Some(started) = lanes.normal.take_plain(|| crew.allows(index), run, start) else {
+        while crew.allows(index) {
+            let Some(lane) = lanes.obvious(&mut self.neglect) else {
+                break;
+            };
+            let run = |entry: Entry| {
+                entry.run(&self.runner);
+                Ok(())
+            };
+            let start = |claim| self.start((lane, claim));
+            let Some(started) = lane.take_plain(|| crew.allows(index), run, start) else {
                 break;
             };
             started?;

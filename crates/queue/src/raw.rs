@@ -15,6 +15,7 @@ pub use crate::metrics::Reading;
 pub use crate::os::{Process, SignalMask, available_cpus};
 pub use crate::policy::{Discard, DropHandler, Drops};
 pub use crate::select::{Operation, Sleeper};
+pub use crate::store::Shelf;
 pub use crate::wait::spin::step_aside;
 pub use crate::wait::{Alarm, Goal, Order, Parker, Timeout, WaitList, Watch, block_on};
 use crate::{DropReason, Overflow, Receiver, SendError, Sender, Stats};

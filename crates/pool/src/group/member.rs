@@ -1,11 +1,11 @@
 //! A cohort's job, and the same with its type erased, which takes no allocation if it is small.
 
 use std::any::Any;
-use std::marker::PhantomData;
-use std::mem::{ManuallyDrop, MaybeUninit};
+use std::mem::ManuallyDrop;
 
 use weir_queue::DropReason;
 
+use crate::payload::Payload;
 use crate::registry::Registry;
 
 /// What a job returned.
@@ -30,9 +30,6 @@ impl<M: Member> Member for Box<M> {
     }
 }
 
-/// As much room as a plain task has.
-type Payload = MaybeUninit<[usize; 3]>;
-
 enum Fate<'a> {
     Run,
     Discard(&'a Registry, DropReason),
@@ -43,21 +40,15 @@ enum Fate<'a> {
 pub(crate) struct Packed {
     payload: Payload,
     /// Made for the type in `payload`, which it consumes.
-    meet: unsafe fn(*mut Payload, Fate<'_>) -> Outcome,
-    /// Members are `Send`, but need not be `Sync`.
-    member: PhantomData<Box<dyn Send>>,
-}
-
-const fn fits<M>() -> bool {
-    size_of::<M>() <= size_of::<Payload>() && align_of::<M>() <= align_of::<Payload>()
+    meet: unsafe fn(&mut Payload, Fate<'_>) -> Outcome,
 }
 
 /// # Safety
 ///
 /// `payload` holds an `M`, which is not used again.
-unsafe fn meet<M: Member>(payload: *mut Payload, fate: Fate<'_>) -> Outcome {
+unsafe fn meet<M: Member>(payload: &mut Payload, fate: Fate<'_>) -> Outcome {
     // SAFETY: the caller's promise.
-    let member = unsafe { payload.cast::<M>().read() };
+    let member = unsafe { payload.take::<M>() };
     match fate {
         Fate::Run => return member.run(),
         Fate::Discard(pool, reason) => member.discard(pool, reason),
@@ -80,7 +71,7 @@ impl Packed {
     pub(crate) unsafe fn borrowing<M: Member>(member: M) -> Self {
         // SAFETY: the caller's promise.
         unsafe {
-            if fits::<M>() {
+            if Payload::fits::<M>() {
                 Self::in_place(member)
             } else {
                 Self::in_place(Box::new(member))
@@ -93,14 +84,9 @@ impl Packed {
     /// As for [`borrowing`](Self::borrowing).
     #[inline]
     unsafe fn in_place<M: Member>(member: M) -> Self {
-        assert!(fits::<M>());
-        let mut payload = Payload::uninit();
-        // SAFETY: the payload is large enough, and aligned, for an `M`.
-        unsafe { payload.as_mut_ptr().cast::<M>().write(member) };
         Self {
-            payload,
+            payload: Payload::new(member),
             meet: meet::<M>,
-            member: PhantomData,
         }
     }
 
@@ -108,7 +94,7 @@ impl Packed {
     fn end(self, fate: Fate<'_>) -> Outcome {
         let packed = &mut *ManuallyDrop::new(self);
         // SAFETY: the function is the payload's own, and `packed` is not dropped afterwards.
-        unsafe { (packed.meet)(&raw mut packed.payload, fate) }
+        unsafe { (packed.meet)(&mut packed.payload, fate) }
     }
 
     /// See [`Member::run`].
@@ -126,6 +112,6 @@ impl Packed {
 impl Drop for Packed {
     fn drop(&mut self) {
         // SAFETY: the function is the payload's own, and `end` was not called.
-        drop(unsafe { (self.meet)(&raw mut self.payload, Fate::Drop) });
+        drop(unsafe { (self.meet)(&mut self.payload, Fate::Drop) });
     }
 }

@@ -81,10 +81,26 @@ fn other_tasks_get_their_turn_during_a_loop() {
         let outside = group(&pool);
         let body = |chunk: Range<usize>| match chunk.start {
             0 => outside.submit(ran.job(1)).unwrap(),
-            999 => ran.add(2),
+            1 => ran.add(2),
             _ => {}
         };
         pool.parallel_for(0..1000, 1, body).unwrap();
+        assert_eq!(ran.read(), [1, 2]);
+    });
+}
+
+#[test]
+fn a_scope_gets_its_turn_during_a_loop() {
+    watched(|| {
+        let (pool, ran) = (pool(1, 1, Overflow::Block), Log::default());
+        let outcome = pool.scope(|scope| {
+            let body = |chunk: Range<usize>| match chunk.start {
+                0 => scope.spawn(|| ran.add(1)),
+                _ => ran.add(2),
+            };
+            pool.parallel_for(0..2, 1, body).unwrap();
+        });
+        outcome.unwrap();
         assert_eq!(ran.read(), [1, 2]);
     });
 }

@@ -315,6 +315,17 @@ impl<T> Buffer<T> {
         (too_heavy || self.limit.room_between(taken, sent) == 0).then_some(taken)
     }
 
+    /// A quick test that only a receiver can make room: the buffer is open, its next slot is taken,
+    /// and nothing in it can expire. It may miss other ways of being full.
+    #[inline]
+    pub fn is_stuck(&self) -> bool {
+        let is_stuck = self.plain && !self.store.has_free_slot() && !self.store.is_closed();
+        if is_stuck {
+            self.note_full();
+        }
+        is_stuck
+    }
+
     /// Whether the policy is to refuse at the limit, and an item of `weight` would be over it.
     pub fn is_refusing(&self, weight: u64) -> bool {
         matches!(self.overflow, Overflow::Fail | Overflow::CallerRuns)

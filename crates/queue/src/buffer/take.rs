@@ -106,15 +106,16 @@ impl<T> Buffer<T> {
     /// Takes the oldest item out of the store, if it is there to be taken.
     #[inline]
     pub fn claim(&self) -> Option<Claim<T>> {
-        let plain = self.store.pop_one(|popped| self.complete(popped));
+        let plain = self.store.claim_one(|first| self.complete(first.pop()));
         plain.or_else(|| self.store.peek().and_then(|_| self.claim_ticketed()))
     }
 
     /// The short path. If the oldest item needs nothing more, and is still `wanted` once it has been
-    /// taken, it goes straight to `consume`; else its claim goes to `settle`. If this finds nothing,
+    /// claimed, it goes straight to `consume`; else its claim goes to `settle`. If this finds nothing,
     /// go on with [`claim`](Self::claim).
     ///
-    /// Nothing is called between reading the item and `consume`, which saves copies of it.
+    /// `wanted` must be brief and must not unwind. The item is read only once its way is known, which
+    /// saves copies of it.
     #[inline(always)]
     pub fn take_plain<R>(
         &self,
@@ -122,13 +123,13 @@ impl<T> Buffer<T> {
         consume: impl FnOnce(T) -> R,
         settle: impl FnOnce(Claim<T>) -> R,
     ) -> Option<R> {
-        self.store.pop_one(
+        self.store.claim_one(
             #[inline(always)]
-            |popped| {
-                if popped.ticket.is_none() && !self.senders.is_due(popped.serial + 1) && wanted() {
-                    consume(popped.item)
+            |first| {
+                if first.ticket.is_none() && !self.senders.is_due(first.serial + 1) && wanted() {
+                    consume(first.take())
                 } else {
-                    settle(self.complete(popped))
+                    settle(self.complete(first.pop()))
                 }
             },
         )

@@ -20,7 +20,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use crossbeam_utils::CachePadded;
 
-use super::slot::{Slot, Vacancy, prefetch, zeroed};
+use super::slot::{Occupant, Slot, Vacancy, prefetch, zeroed};
 use super::{Miss, Popped, Ticket, try_move};
 use crate::sync::{AtomicPtr, AtomicU64};
 use crate::wait::spin;
@@ -125,9 +125,9 @@ struct Run<T> {
 impl<T> Run<T> {
     /// # Safety
     ///
-    /// `serial` is in the run, and has not been taken.
+    /// `serial` is in the run, and has not been asked for before. The chain outlives `'a`.
     #[inline(always)]
-    unsafe fn take(&self, serial: u64) -> Popped<T> {
+    unsafe fn occupant<'a>(&self, serial: u64) -> Occupant<'a, T> {
         // SAFETY: a block lives until all its slots are done, and this one is not.
         let block = unsafe { &*self.block };
         if self.has_lead && Block::<T>::offset(serial) + Slot::<T>::AHEAD < Block::<T>::LEN {
@@ -135,12 +135,7 @@ impl<T> Run<T> {
         }
         let ticket = block.await_item(serial);
         // SAFETY: claimed, and just seen written.
-        let item = unsafe { Chain::empty(self.block, serial) };
-        Popped {
-            item,
-            serial,
-            ticket,
-        }
+        unsafe { Occupant::new(block.slot(serial), DONE, serial, ticket) }
     }
 }
 
@@ -294,21 +289,6 @@ impl<T> Chain<T> {
         usize::try_from(sent.saturating_sub(serial)).unwrap_or(usize::MAX)
     }
 
-    /// Moves a slot's item out, after which the block may be freed.
-    ///
-    /// # Safety
-    ///
-    /// The caller has claimed the slot, has seen it written, and has not emptied it yet.
-    #[inline(always)]
-    unsafe fn empty(block: *const Block<T>, serial: u64) -> T {
-        // SAFETY: a block lives until all its slots are done, and this one is not.
-        let slot = unsafe { &*block }.slot(serial);
-        // SAFETY: the caller's promise.
-        let item = unsafe { slot.read() };
-        slot.stamp.store(DONE, Release);
-        item
-    }
-
     /// Claims a run of items, but leaves the first of each block to `pop_if`.
     #[inline(always)]
     fn claim(&self, most: usize) -> Option<Run<T>> {
@@ -342,10 +322,10 @@ impl<T> Chain<T> {
     }
 
     #[inline(always)]
-    pub(super) fn pop_one(&self) -> Option<Popped<T>> {
+    pub(super) fn claim_one(&self) -> Option<Occupant<'_, T>> {
         let run = self.claim(1)?;
         // SAFETY: the run's only item, taken once.
-        Some(unsafe { run.take(run.first) })
+        Some(unsafe { run.occupant(run.first) })
     }
 
     #[inline]
@@ -357,7 +337,7 @@ impl<T> Chain<T> {
         let run = self.claim(most)?;
         for serial in run.first..run.first + run.count as u64 {
             // SAFETY: each of the run's items, taken once.
-            let popped = unsafe { run.take(serial) };
+            let popped = unsafe { run.occupant(serial) }.pop();
             take(popped.item, popped.ticket);
         }
         Some((run.first, run.count))
@@ -389,15 +369,8 @@ impl<T> Chain<T> {
         debug_assert!(moved, "nobody else moves a busy head");
         let approval = approval?;
         // SAFETY: claimed by that move, and seen written.
-        let item = unsafe { Self::empty(block, serial) };
-        Some((
-            Popped {
-                item,
-                serial,
-                ticket,
-            },
-            approval,
-        ))
+        let occupant = unsafe { Occupant::new((*block).slot(serial), DONE, serial, ticket) };
+        Some((occupant.pop(), approval))
     }
 
     /// Moves the head's pointer on to the block of `serial`, and frees the blocks that are done.

@@ -5,6 +5,7 @@
 
 mod chain;
 mod ring;
+mod shelf;
 mod slot;
 mod ticket;
 
@@ -12,7 +13,8 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
 use chain::Chain;
 pub(crate) use ring::Ring;
-use slot::Vacancy;
+pub use shelf::Shelf;
+use slot::{Occupant, Vacancy};
 pub(crate) use ticket::Ticket;
 
 use crate::sync::{AtomicBool, AtomicU64};
@@ -103,11 +105,11 @@ impl<T> Store<T> {
         either!(self, store => store.push(most, room, make))
     }
 
-    /// Like [`pop_run`](Self::pop_run) for one item, which goes to `then`. Each kind of store has
-    /// its own copy of `then`, so the item can stay in registers.
+    /// Like [`pop_run`](Self::pop_run) for one item, which `then` must take at once. Each kind of
+    /// store has its own copy of `then`, which knows whether there can be a ticket.
     #[inline(always)]
-    pub(crate) fn pop_one<R>(&self, then: impl FnOnce(Popped<T>) -> R) -> Option<R> {
-        either!(self, store => Some(then(store.pop_one()?)))
+    pub(crate) fn claim_one<R>(&self, then: impl FnOnce(Occupant<'_, T>) -> R) -> Option<R> {
+        either!(self, store => Some(then(store.claim_one()?)))
     }
 
     /// Takes between 1 and `most` items. A ring stops before the first that has a ticket.

@@ -15,11 +15,11 @@
 //! to the next. Positions are moved with SeqCst and loaded with Acquire, so that whoever reads one
 //! also sees what was counted before it moved.
 
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
 use crossbeam_utils::CachePadded;
 
-use super::slot::{Slot, Vacancy, prefetch, zeroed};
+use super::slot::{Occupant, Slot, Vacancy, prefetch, zeroed};
 use super::{Miss, Popped, Ticket, try_move};
 use crate::sync::AtomicU64;
 use crate::wait::spin;
@@ -238,21 +238,23 @@ impl<T> Ring<T> {
         FULL | TICKETED
     }
 
-    /// Moves a slot's item out, and frees the slot for the lap after `lap`.
-    ///
     /// # Safety
     ///
-    /// The caller saw the slot full in `lap`, claimed it, and has not emptied it yet.
+    /// The caller saw the slot at `position` full, claimed it, and calls this once for that claim.
     #[inline(always)]
-    unsafe fn empty(shape: Shape, slot: &Slot<T>, lap: u64) -> T {
+    unsafe fn occupant(
+        shape: Shape,
+        slot: &Slot<T>,
+        position: u64,
+        ticket: Ticket,
+    ) -> Occupant<'_, T> {
+        let (lap, _) = shape.split(position);
         // SAFETY: the stamp said that the item is written, and the claim that it is the caller's.
-        let item = unsafe { slot.read() };
-        slot.stamp.store(shape.next_lap(lap), Release);
-        item
+        unsafe { Occupant::new(slot, shape.next_lap(lap), shape.serial(position), ticket) }
     }
 
     #[inline(always)]
-    pub(super) fn pop_one(&self) -> Option<Popped<T>> {
+    pub(super) fn claim_one(&self) -> Option<Occupant<'_, T>> {
         // If another receiver has the line, this fetches it once, not to read and again to write.
         prefetch(&raw const *self.head);
         loop {
@@ -264,12 +266,8 @@ impl<T> Ring<T> {
                 }
             } else if try_move(&self.head, head, shape.advance(head, 1)) {
                 Self::prefetch(shape, slot, index);
-                return Some(Popped {
-                    // SAFETY: seen full and claimed just above.
-                    item: unsafe { Self::empty(shape, slot, lap) },
-                    serial: shape.serial(head),
-                    ticket: Ticket::NONE,
-                });
+                // SAFETY: seen full and claimed just above.
+                return Some(unsafe { Self::occupant(shape, slot, head, Ticket::NONE) });
             }
             spin::step_aside();
         }
@@ -294,7 +292,9 @@ impl<T> Ring<T> {
                 for (offset, slot) in full.iter().enumerate() {
                     Self::prefetch(shape, slot, index + offset);
                     // SAFETY: seen full and claimed just above.
-                    take(unsafe { Self::empty(shape, slot, lap) }, Ticket::NONE);
+                    let occupant =
+                        unsafe { Self::occupant(shape, slot, head + offset as u64, Ticket::NONE) };
+                    take(occupant.take(), Ticket::NONE);
                 }
                 return Some((shape.serial(head), full.len()));
             }
@@ -308,19 +308,12 @@ impl<T> Ring<T> {
     ) -> Option<(Popped<T>, A)> {
         loop {
             let (head, ticket) = self.front()?;
-            let ((lap, index), serial) = (self.shape.split(head), self.shape.serial(head));
-            let approval = approve(serial, ticket)?;
-            if try_move(&self.head, head, self.shape.advance(head, 1)) {
+            let (shape, slot) = (self.shape, self.slot(self.shape, head));
+            let approval = approve(shape.serial(head), ticket)?;
+            if try_move(&self.head, head, shape.advance(head, 1)) {
                 // SAFETY: `front` saw it full, and it was claimed just above.
-                let item = unsafe { Self::empty(self.shape, &self.slots[index], lap) };
-                return Some((
-                    Popped {
-                        item,
-                        serial,
-                        ticket,
-                    },
-                    approval,
-                ));
+                let occupant = unsafe { Self::occupant(shape, slot, head, ticket) };
+                return Some((occupant.pop(), approval));
             }
         }
     }

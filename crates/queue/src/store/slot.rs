@@ -6,6 +6,7 @@ use std::mem::MaybeUninit;
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::Release;
 
+use super::{Popped, Ticket};
 use crate::sync::{AtomicU64, UnsafeCell};
 
 /// How far ahead of itself a side asks for memory, in bytes: about what it gets through while a
@@ -21,16 +22,6 @@ pub(super) struct Slot<T> {
 impl<T> Slot<T> {
     /// How many slots ahead to [`prefetch`].
     pub(super) const AHEAD: usize = PREFETCH_DISTANCE.div_ceil(size_of::<Self>());
-
-    /// # Safety
-    ///
-    /// The slot holds an item, which no other thread may touch and which is not read again.
-    #[inline(always)]
-    pub(super) unsafe fn read(&self) -> T {
-        // SAFETY: the caller's promise.
-        self.item
-            .with_mut(|cell| unsafe { cell.read().assume_init() })
-    }
 }
 
 /// An empty slot that this thread has claimed. Receivers wait for it until it is filled.
@@ -66,6 +57,55 @@ impl<'a, T> Vacancy<'a, T> {
             .with_mut(|cell| unsafe { cell.write(MaybeUninit::new(item)) });
         // Release: pairs with the Acquire load of whoever takes the item.
         slot.stamp.store(self.stamp, Release);
+    }
+}
+
+/// A full slot that this thread has claimed. Senders cannot use it again until it is emptied.
+#[must_use]
+pub(crate) struct Occupant<'a, T> {
+    /// Not a reference, since a chain may free the slot as soon as it is stamped.
+    slot: NonNull<Slot<T>>,
+    stamp: u64,
+    pub(crate) serial: u64,
+    pub(crate) ticket: Ticket,
+    store: PhantomData<&'a Slot<T>>,
+}
+
+impl<'a, T> Occupant<'a, T> {
+    /// `stamp` is what says that the slot has been emptied.
+    ///
+    /// # Safety
+    ///
+    /// The slot holds an item. Until it has that stamp it lives, and no other thread touches the item.
+    #[inline(always)]
+    pub(super) unsafe fn new(slot: &'a Slot<T>, stamp: u64, serial: u64, ticket: Ticket) -> Self {
+        Self {
+            slot: slot.into(),
+            stamp,
+            serial,
+            ticket,
+            store: PhantomData,
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn take(self) -> T {
+        // SAFETY: the promise made to `new`.
+        let slot = unsafe { self.slot.as_ref() };
+        // SAFETY: likewise, and `self` is used up, so the item is read once.
+        let item = (slot.item).with_mut(|cell| unsafe { cell.read().assume_init() });
+        // Release: pairs with the Acquire load of whoever fills or frees the slot next.
+        slot.stamp.store(self.stamp, Release);
+        item
+    }
+
+    #[inline(always)]
+    pub(crate) fn pop(self) -> Popped<T> {
+        Popped {
+            serial: self.serial,
+            ticket: self.ticket,
+            item: self.take(),
+        }
     }
 }
 

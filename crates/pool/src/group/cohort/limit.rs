@@ -23,7 +23,7 @@ pub(super) struct Hold {
 }
 
 /// A held job that has been taken from its cohort, to be discarded.
-struct Surrendered(Arc<Cohort>, Packed);
+struct Surrendered(Arc<Cohort>, Box<Packed>);
 
 impl Job for Surrendered {
     fn run(self, runner: &Runner<'_>) {
@@ -31,7 +31,7 @@ impl Job for Surrendered {
     }
 
     fn discard(self, _: &Registry, reason: DropReason) {
-        self.0.discard(self.1, reason);
+        self.0.discard(*self.1, reason);
     }
 }
 
@@ -135,7 +135,7 @@ impl Cohort {
         let mut state = self.lock();
         let oldest = (!state.held.is_empty()).then(|| self.pop(&mut state))??;
         self.unlock(state);
-        Some(Entry::new(Surrendered(self, oldest.job)))
+        Some(Entry::new(Surrendered(self, Box::new(oldest.job))))
     }
 }
 

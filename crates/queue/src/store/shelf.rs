@@ -1,0 +1,34 @@
+//! A bare ring, for things that are worth reusing and that nobody waits for.
+
+use super::{Ring, Store};
+
+/// Holds up to a fixed number of things. Either call may fail for no reason but a race.
+pub struct Shelf<T>(Store<T>);
+
+impl<T> Shelf<T> {
+    /// `None` if `capacity` is 0, or the memory cannot be had.
+    pub fn new(capacity: usize) -> Option<Self> {
+        let ring = (capacity > 0).then(|| Ring::new(capacity, false))??;
+        Some(Self(Store::bounded(ring)))
+    }
+
+    /// Keeps `thing` if there is room, and drops it if not.
+    #[inline]
+    pub fn put(&self, thing: T) {
+        if let Some(vacancy) = self.0.reserve(|_| true) {
+            vacancy.fill(thing);
+        }
+    }
+
+    /// The thing that has been here longest.
+    #[inline]
+    pub fn take(&self) -> Option<T> {
+        self.0.claim_one(|first| first.take())
+    }
+}
+
+impl<T> std::fmt::Debug for Shelf<T> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Shelf").finish_non_exhaustive()
+    }
+}
