@@ -60,6 +60,10 @@ impl GroupBuilder<'_> {
     /// Runs at most `jobs` at once. The others wait in order, occupy no worker, and count against
     /// the pool's capacity. With a limit of one, each job sees all that the one before it did.
     ///
+    /// A job that comes first in the queue while the group is at its limit has had its turn. The
+    /// worker that ends one of the group's jobs runs it next, ahead of all other work: even tasks of
+    /// high priority, due timers and streams. So a busy group can keep `jobs` workers to itself.
+    ///
     /// While the group is at its limit, a submit to a full pool under `CallerRuns` does as under
     /// `Block`. Below it, the caller runs the group's oldest job, which may not be the new one. The new
     /// job then has that one's place, and under `max_wait` expires when that one would have.
