@@ -12,7 +12,7 @@ pub use crate::gate::Gate;
 pub use crate::histogram::Histogram;
 pub use crate::inside::Place;
 pub use crate::metrics::Reading;
-pub use crate::os::{Process, SignalMask, available_cpus};
+pub use crate::os::{Process, SignalMask, available_cpus, is_calling_thread};
 pub use crate::policy::{Discard, DropHandler, Drops};
 pub use crate::select::{Operation, Sleeper};
 pub use crate::wait::spin::step_aside;

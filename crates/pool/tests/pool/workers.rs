@@ -1,15 +1,18 @@
 //! Setting up workers: names, stacks, hooks, contexts and signal masks.
 
+use std::any::Any;
+use std::cell::Cell;
 use std::convert::Infallible;
 use std::error::Error as _;
 use std::hint::black_box;
 use std::rc::Rc;
 use std::sync::{Arc, mpsc};
+use std::time::Duration;
 use std::{io, thread};
 
 use weir_pool::{Error, with_context, worker_index};
 
-use crate::rig::{Later, OnDrop, Rig, Watchdog, assert_err, eventually, sized};
+use crate::rig::{Gate, LONG, Later, OnDrop, Rig, Watchdog, assert_err, eventually, sized};
 
 #[test]
 fn threads_are_named() {
@@ -116,6 +119,27 @@ fn a_hook_cannot_wait_for_or_resize_its_pool_nor_add_to_a_drain() {
     eventually(|| rig.stats().completed == 1);
     rig.finish();
     assert_eq!(Vec::from_iter(results.try_iter()), [true, false]);
+}
+
+#[test]
+fn a_retired_workers_thread_local_can_be_the_pools_last_owner() {
+    thread_local! { static KEPT: Cell<Option<Box<dyn Any>>> = const { Cell::new(None) }; }
+
+    let builder = sized(1, 1).elastic(0, 1).idle_timeout(Duration::ZERO);
+    let pool = Arc::new(builder.build().unwrap());
+    let (gate, (reply, dropped)) = (Gate::default(), mpsc::channel());
+    let (wait, owner, submitter) = (gate.task(), Arc::clone(&pool), pool.submitter());
+    let task = move || {
+        // The fields are dropped in order.
+        let kept = (owner, OnDrop(move || reply.send(()).unwrap()));
+        KEPT.set(Some(Box::new(kept)));
+        wait();
+    };
+    pool.submit(task).unwrap();
+    drop(pool);
+    gate.open();
+    dropped.recv_timeout(LONG).unwrap();
+    assert!(submitter.submit(|| {}).unwrap_err().is_closed());
 }
 
 /// Whether this thread blocks each of SIGUSR1, SIGTERM and SIGSEGV, after it blocks `signal`.
