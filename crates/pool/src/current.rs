@@ -5,7 +5,7 @@
 
 use std::any::Any;
 use std::cell::{Cell, OnceCell};
-use std::ptr;
+use std::{iter, ptr};
 
 use crate::crew::Phase;
 use crate::registry::Registry;
@@ -16,12 +16,13 @@ pub(crate) struct Identity {
     pub(crate) context: OnceCell<Box<dyn Any>>,
 }
 
-#[derive(Clone, Copy)]
 struct Frame<'a> {
     pool: &'a Registry,
     worker: Option<&'a Identity>,
     /// Whether the running task's handle, token or group wants it to stop.
     signal: Option<&'a dyn Fn() -> bool>,
+    /// What the thread was in the middle of, perhaps for another pool.
+    outer: Option<&'a Frame<'a>>,
 }
 
 #[cfg(not(loom))]
@@ -43,10 +44,10 @@ fn enter<R>(frame: Frame<'_>, f: impl FnOnce() -> R) -> R {
 }
 
 #[inline]
-fn with<R>(f: impl FnOnce(Option<Frame<'_>>) -> R) -> R {
+fn with<R>(f: impl FnOnce(Option<&Frame<'_>>) -> R) -> R {
     // SAFETY: the pointer is null or points to the frame of an `enter` further up this thread's
     // stack, which outlasts this call. `f` takes any lifetime, so it cannot keep the borrows.
-    f(unsafe { CURRENT.with(Cell::get).cast::<Frame<'_>>().as_ref() }.copied())
+    f(unsafe { CURRENT.with(Cell::get).cast::<Frame<'_>>().as_ref() })
 }
 
 /// Runs a worker's whole life.
@@ -56,6 +57,7 @@ pub(crate) fn as_worker<R>(pool: &Registry, worker: &Identity, f: impl FnOnce() 
             pool,
             worker: Some(worker),
             signal: None,
+            outer: None,
         },
         f,
     )
@@ -70,14 +72,15 @@ pub(crate) fn as_guest<R>(pool: &Registry, f: impl FnOnce() -> R) -> R {
 #[inline]
 pub fn with_signal<R>(pool: &Registry, signal: &dyn Fn() -> bool, f: impl FnOnce() -> R) -> R {
     with(|outer| {
-        let worker = outer
-            .filter(|outer| ptr::eq(outer.pool, pool))
-            .and_then(|outer| outer.worker);
+        let worker = iter::successors(outer, |frame| frame.outer)
+            .find(|frame| ptr::eq(frame.pool, pool))
+            .and_then(|frame| frame.worker);
         enter(
             Frame {
                 pool,
                 worker,
                 signal: Some(signal),
+                outer,
             },
             f,
         )

@@ -10,7 +10,7 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 use std::{io, thread};
 
-use weir_pool::{Error, with_context, worker_index};
+use weir_pool::{Error, Overflow, with_context, worker_index};
 
 use crate::rig::{Gate, LONG, Later, OnDrop, Rig, Watchdog, assert_err, eventually, sized};
 
@@ -47,6 +47,20 @@ fn each_worker_has_its_own_index_and_context() {
     seen.sort_unstable();
     assert_eq!(seen, [0, 1, 2].map(|index| (Some(index), Some(index * 10))));
     assert_eq!(look(&rig, &rig.log), (None, None));
+}
+
+#[test]
+fn a_task_has_its_workers_context_even_inside_a_task_of_another_pool() {
+    let look = || (worker_index(), with_context(|own: &u8| *own));
+    let rig = Rig::new(sized(1, 1).context(|_| Ok::<_, Infallible>(7_u8)));
+    let (full, _gate) = Rig::full(Overflow::CallerRuns, 1);
+    let other = full.submitter();
+    let seen = rig.on_worker(move |pool, _| {
+        let own = pool.spawn(look).unwrap();
+        let guest = other.spawn(move || [look(), own.wait().unwrap()]);
+        guest.unwrap().wait().unwrap()
+    });
+    assert_eq!(seen, [(None, None), (Some(0), Some(7))]);
 }
 
 #[test]
