@@ -1,8 +1,9 @@
 //! Waiting for a group: from outside, from a worker, and across a shutdown.
 
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
-use weir_pool::{Error, Group, GroupError, Overflow, Pool};
+use weir_pool::{DropReason, Error, Group, GroupError, Overflow, Pool};
 
 use crate::support::*;
 
@@ -45,7 +46,7 @@ fn the_group_and_the_counters_agree_after_either_wait() {
                 assert_eq!(counts(&pool), [round, round, 0, 0, 0]);
             } else {
                 pool.wait().unwrap();
-                group.wait_timeout(std::time::Duration::ZERO).unwrap();
+                group.wait_timeout(Duration::ZERO).unwrap();
             }
         }
     });
@@ -141,6 +142,29 @@ fn a_timed_wait_on_a_worker_runs_nothing() {
             group.wait_timeout(BRIEFLY)
         });
         assert!(matches!(outcome, Err(GroupError::Wait(Error::Timeout))));
+    });
+}
+
+#[test]
+fn a_timeout_too_long_for_the_clock_runs_nothing_either() {
+    watched(|| {
+        let (pool, submitted) = (pool(1, 8, Overflow::Block), Log::default());
+        let group = group(&pool);
+        let (inside, log) = (group.clone(), submitted.clone());
+        let waiter = pool.spawn(move || {
+            inside.submit(|| Ok(())).unwrap();
+            log.add(0);
+            inside.wait_timeout(Duration::MAX)
+        });
+        submitted.await_len(1);
+        let outcome = group.wait_timeout(25 * BRIEFLY);
+        assert!(matches!(outcome, Err(GroupError::Wait(Error::Timeout))));
+        group.cancel();
+        let outcome = waiter.unwrap().wait().unwrap();
+        assert!(matches!(
+            outcome,
+            Err(GroupError::Dropped(DropReason::Cancelled))
+        ));
     });
 }
 

@@ -218,7 +218,7 @@ impl Cohort {
         }
         let deadline = timeout.deadline();
         // The jobs may have no other worker to run them.
-        let helps = deadline.is_none() && self.pool.is_worker();
+        let helps = timeout == Timeout::Forever && self.pool.is_worker();
         loop {
             let edition = self.edition.load(Acquire);
             let mut state = self.lock();
