@@ -330,12 +330,11 @@ impl<T> Rendezvous<T> {
     pub(crate) fn close(&self) -> bool {
         let mut lines = lock(&self.lines);
         let was_open = !std::mem::replace(&mut lines.closed, true);
-        let parties = lines
-            .offers
-            .values()
-            .map(|offer| &offer.party)
-            .chain(lines.takers.values());
-        let wakers: Vec<_> = parties.map(|party| party.waker.clone()).collect();
+        let Lines { offers, takers, .. } = &mut *lines;
+        let givers = offers.values_mut().map(|offer| &mut offer.party);
+        // A waker's clone is users' code, and nothing is left to wake these parties for again.
+        let take = |party: &mut Party| std::mem::replace(&mut party.waker, Waker::noop().clone());
+        let wakers: Vec<_> = givers.chain(takers.values_mut()).map(take).collect();
         drop(lines);
         wakers.into_iter().for_each(wake);
         self.watchers.notify_all();

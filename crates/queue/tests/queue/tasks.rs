@@ -1,8 +1,10 @@
 //! Futures, `Stream` and `Sink`: polled by hand, on tokio and on `futures::executor`.
 
-use std::task::Poll;
+use std::ptr;
+use std::sync::LazyLock;
+use std::task::{Context, Poll, RawWaker, RawWakerVTable, Waker};
 
-use futures::{SinkExt, StreamExt, executor, future, stream};
+use futures::{FutureExt, SinkExt, StreamExt, executor, future, stream};
 use weir_queue::{Builder, DropReason, Overflow, Refusal, bounded, unbounded};
 
 use crate::support::{Ends, LONG, Task, assert_balanced, drain, logged, spawn};
@@ -50,6 +52,29 @@ fn a_dropped_rendezvous_send_was_delivered_or_is_back() {
         drop(send);
         assert_eq!((slot.xor(received), drain(&rx)), (Some(1), vec![]));
     }
+}
+
+#[test]
+fn a_waker_can_use_the_rendezvous_that_is_closing() {
+    static QUEUE: LazyLock<Ends<u32>> = LazyLock::new(|| bounded(0));
+    static TABLE: RawWakerVTable = RawWakerVTable::new(clone, look, look, look);
+    fn look(_: *const ()) {
+        assert_balanced(QUEUE.1.stats());
+    }
+    fn clone(data: *const ()) -> RawWaker {
+        look(data);
+        RawWaker::new(data, &TABLE)
+    }
+
+    let outcome = spawn(|| {
+        // SAFETY: the table's functions are thread-safe, and do not read the pointer.
+        let waker = unsafe { Waker::new(ptr::null(), &TABLE) };
+        let (mut cx, mut send) = (Context::from_waker(&waker), QUEUE.0.send_async(1));
+        assert!(send.poll_unpin(&mut cx).is_pending());
+        QUEUE.0.close();
+        send.poll_unpin(&mut cx).map_err(|error| error.kind())
+    });
+    assert_eq!(outcome.join(), Poll::Ready(Err(Refusal::Closed)));
 }
 
 #[test]
