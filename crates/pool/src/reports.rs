@@ -36,12 +36,11 @@ impl Reports {
         Report(Arc::clone(self))
     }
 
-    /// Waits for every report, and returns the first error.
-    pub(crate) fn wait(&self) -> Result<(), Error> {
+    /// Waits for every report, and returns the errors in the order that they came.
+    pub(crate) fn wait(&self) -> Vec<Error> {
         self.arrivals
             .wait_until(None, || lock(&self.state).awaited == 0);
-        let errors = std::mem::take(&mut lock(&self.state).errors);
-        errors.into_iter().next().map_or(Ok(()), Err)
+        std::mem::take(&mut lock(&self.state).errors)
     }
 }
 

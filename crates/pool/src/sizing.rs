@@ -9,7 +9,7 @@ use std::task::{Wake, Waker};
 use std::time::{Duration, Instant};
 
 use weir_queue::raw::sync::{Mutex, lock};
-use weir_queue::raw::{WaitList, available_cpus};
+use weir_queue::raw::{WaitList, available_cpus, contain};
 
 use crate::crew::{Orders, Phase, Size};
 use crate::error::Error;
@@ -58,7 +58,7 @@ impl Registry {
         if self.setup.in_hook.is_entered() {
             return Err(Error::Deadlock);
         }
-        let _turn = lock(&self.crew.turn);
+        let turn = lock(&self.crew.turn);
         let mut orders = self.crew.orders();
         if orders.phase != Phase::Running {
             return Err(Error::Closed);
@@ -69,15 +69,21 @@ impl Registry {
             self.seat(&mut orders, index, reports.as_ref().map(Reports::expect))
         });
         self.announce(orders);
-        let started = reports.map_or(Ok(()), |reports| reports.wait());
-        let outcome = spawned.map_err(Error::Spawn).and(started);
+        let reported = reports.map_or_else(Vec::new, |reports| reports.wait());
+        let mut errors = reported.into_iter();
+        let failure = spawned.err().map(Error::Spawn).or_else(|| errors.next());
         let mut orders = self.crew.orders();
-        if outcome.is_err() {
+        if failure.is_some() {
             orders.size = before;
         }
         self.lanes.normal.set_consumers(orders.size.max);
         self.announce(orders);
-        outcome
+        drop(turn);
+        // The hooks' other errors have users' destructors.
+        for surplus in errors {
+            contain(|| drop(surplus));
+        }
+        failure.map_or(Ok(()), Err)
     }
 
     /// Starts a worker at `index`, unless there is one.

@@ -8,11 +8,13 @@ use std::hint::black_box;
 use std::rc::Rc;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
-use std::{io, thread};
+use std::{fmt, io, thread};
 
 use weir_pool::{Error, Overflow, with_context, worker_index};
 
-use crate::rig::{Gate, LONG, Later, OnDrop, Rig, Watchdog, assert_err, eventually, sized};
+use crate::rig::{
+    Gate, LONG, Later, OnDrop, Rig, Watchdog, assert_err, eventually, quiet_panic, sized,
+};
 
 #[test]
 fn threads_are_named() {
@@ -108,6 +110,43 @@ fn a_failed_start_hook_fails_the_build_and_the_others_are_stopped() {
     let mut stopped = Vec::from_iter(stops.try_iter());
     stopped.sort_unstable();
     assert_eq!((stopped, Arc::strong_count(&owner)), (vec![0, 1, 3], 1));
+}
+
+#[test]
+fn a_surplus_start_error_is_dropped_with_no_lock_held_and_may_panic() {
+    /// The first of these to be dropped resizes the pool, and panics.
+    struct Unruly(Later);
+    impl Drop for Unruly {
+        fn drop(&mut self) {
+            let pool = self.0.get().unwrap();
+            if pool.stats().workers == 2 {
+                pool.resize(1).unwrap();
+                quiet_panic(());
+            }
+        }
+    }
+    impl fmt::Debug for Unruly {
+        fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("unruly")
+        }
+    }
+    impl fmt::Display for Unruly {
+        fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            fmt::Debug::fmt(self, f)
+        }
+    }
+    impl std::error::Error for Unruly {}
+
+    let later = Later::default();
+    let pool = later.clone();
+    let rig = Rig::new(sized(2, 1).on_start(move |index| match index {
+        0 | 1 => Ok(()),
+        _ => Err(Unruly(pool.clone())),
+    }));
+    later.set(&rig);
+    let outcome = rig.resize(4);
+    eventually(|| rig.stats().workers == 1);
+    assert_err!(outcome, Error::Start(_));
 }
 
 #[test]
