@@ -63,9 +63,9 @@ pub(crate) fn reason(reason: DropReason) -> c_int {
 /// The result of a send or a submission that was refused.
 pub(crate) fn refused(refusal: Refusal) -> Errno {
     match refusal {
-        Refusal::Full => Errno::AGAIN,
+        Refusal::Full | Refusal::NoThread => Errno::AGAIN,
         Refusal::Timeout => Errno::TIMEDOUT,
-        Refusal::Closed => Errno::PIPE,
+        Refusal::Closed | Refusal::Cancelled => Errno::PIPE,
         Refusal::TooHeavy => Errno::MSGSIZE,
         _ => Errno::BUG,
     }

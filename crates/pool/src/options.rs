@@ -111,7 +111,8 @@ impl<'a> TaskOptions<'a> {
     }
 
     /// Lets `token` cancel the task. A submit that is waiting for room goes on waiting. Once
-    /// the token is cancelled the task is accepted and dropped, or from a drop handler refused.
+    /// the token is cancelled the task is accepted and dropped, or from a drop handler refused as
+    /// [`Cancelled`](Refusal::Cancelled).
     pub fn token(mut self, token: &'a CancelToken) -> Self {
         self.token = Some(token);
         self
@@ -121,8 +122,8 @@ impl<'a> TaskOptions<'a> {
     ///
     /// # Errors
     ///
-    /// As for that, and the time ran out. A delayed task is refused as `Full` only if the timer
-    /// thread could not be started.
+    /// As for that, and the time ran out. A delayed task needs no room, but is refused as
+    /// [`NoThread`](Refusal::NoThread) if the timer thread could not be started.
     pub fn submit<F: FnOnce() + Send + 'static>(&self, task: F) -> Result<(), SubmitError<F>> {
         self.submit_runnable(task)
     }
@@ -186,7 +187,7 @@ impl<'a> TaskOptions<'a> {
         let cancelled = self.token.is_some_and(CancelToken::is_cancelled);
         let outcome = if cancelled && pool.drops.is_discarding() {
             // Dropping it would call the drop handler from inside itself, perhaps without end.
-            Err((Refusal::Closed, value))
+            Err((Refusal::Cancelled, value))
         } else if cancelled && pool.process.is_current() && pool.direct.admit() {
             // It should neither wait for room nor evict a task that is still wanted.
             job(value).discard(pool, DropReason::Cancelled);

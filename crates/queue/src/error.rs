@@ -16,6 +16,12 @@ pub enum Refusal {
     Closed,
     /// The item alone weighs more than the queue's `max_weight`.
     TooHeavy,
+    /// The task is delayed or periodic, and the timer thread could not be started. Only pools
+    /// give this.
+    NoThread,
+    /// A drop handler submitted a task whose token or group is cancelled. To accept and drop it
+    /// would call the handler from inside itself. Only pools give this.
+    Cancelled,
 }
 
 impl Refusal {
@@ -32,6 +38,8 @@ impl fmt::Display for Refusal {
             Self::Timeout => "timed out waiting for room in a full queue",
             Self::Closed => "the queue is closed",
             Self::TooHeavy => "the item weighs more than the queue's max_weight",
+            Self::NoThread => "the timer thread could not be started",
+            Self::Cancelled => "the task's token or group is cancelled",
         })
     }
 }

@@ -107,8 +107,8 @@ impl<E: Send + 'static> Group<E> {
     ///
     /// # Errors
     ///
-    /// As for that. A cancelled group also refuses what a drop handler submits. A refused job is no
-    /// part of the group.
+    /// As for that. A cancelled group also refuses what a drop handler submits, as
+    /// [`Cancelled`](crate::Refusal::Cancelled). A refused job is no part of the group.
     pub fn submit<F>(&self, job: F) -> Result<(), SubmitError<F>>
     where
         F: FnOnce() -> Result<(), E> + Send + 'static,

@@ -118,7 +118,6 @@ impl Schedules {
         self.add(pool, key, value, |value| Pending::Once(entry(value)))
     }
 
-    /// `Full` means that the timer thread could not be started.
     fn add<V>(
         &self,
         pool: &Registry,
@@ -134,7 +133,7 @@ impl Schedules {
             return Err((Refusal::Closed, value));
         }
         if !self.agenda.arm(&mut state, key.due) {
-            return Err((Refusal::Full, value));
+            return Err((Refusal::NoThread, value));
         }
         if state.pool.is_none() {
             state.pool = pool.this.upgrade();

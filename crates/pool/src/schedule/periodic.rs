@@ -230,7 +230,7 @@ impl TaskOptions<'_> {
     ///
     /// # Errors
     ///
-    /// The pool is shutting down, or (as `Full`) the timer thread could not be started.
+    /// The pool is shutting down, or the timer thread [could not be started](Refusal::NoThread).
     pub fn repeat<F>(&self, repeat: Repeat, task: F) -> Result<Handle<()>, SubmitError<F>>
     where
         F: FnMut() + Send + 'static,

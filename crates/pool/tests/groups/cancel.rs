@@ -4,7 +4,9 @@ use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::Duration;
 
-use weir_pool::{CancelToken, DropReason, Error, Group, GroupError, Overflow, Pool, is_cancelled};
+use weir_pool::{
+    CancelToken, DropReason, Error, Group, GroupError, Overflow, Pool, Refusal, is_cancelled,
+};
 
 use crate::support::*;
 
@@ -119,7 +121,8 @@ fn a_drop_handler_can_neither_wait_for_the_group_nor_feed_it_for_ever() {
         let handler = move |_, _| {
             let slot = own.upgrade().unwrap();
             let group = slot.get().unwrap();
-            let refused = group.submit(|| Ok(())).is_err();
+            let outcome = group.submit(|| Ok(()));
+            let refused = outcome.is_err_and(|error| error.kind() == Refusal::Cancelled);
             let deadlock = matches!(group.wait(), Err(GroupError::Wait(Error::Deadlock)));
             log.add(u32::from(refused && deadlock));
         };

@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock, mpsc};
 
 use weir_pool::DropReason::Cancelled;
-use weir_pool::{CancelToken, Overflow, Pool, Repeat, Submitter, is_cancelled};
+use weir_pool::{CancelToken, Overflow, Pool, Refusal, Repeat, Submitter, is_cancelled};
 
 use crate::support::*;
 
@@ -74,21 +74,19 @@ fn a_drop_handler_that_submits_with_the_token_does_not_recurse() {
     watched(|| {
         let (token, own) = (CancelToken::new(), Arc::new(OnceLock::<Submitter>::new()));
         let (again, pool) = (token.clone(), Arc::downgrade(&own));
+        let (reply, refusals) = mpsc::channel();
         let builder = Pool::builder().workers(1).on_drop(move |task, _| {
             let pool = pool.upgrade().unwrap();
-            drop(
-                pool.get()
-                    .unwrap()
-                    .task()
-                    .token(&again)
-                    .submit(|| task.run()),
-            );
+            let tied = pool.get().unwrap().task().token(&again);
+            let refused = tied.submit(|| task.run()).unwrap_err();
+            reply.send(refused.kind()).unwrap();
         });
         let pool = builder.build().unwrap();
         own.set(pool.submitter()).unwrap();
         token.cancel();
         pool.task().token(&token).submit(boom).unwrap();
         assert_eq!((pool.stats().dropped, pool.stats().rejected), (1, 1));
+        assert_eq!(refusals.try_recv(), Ok(Refusal::Cancelled));
     });
 }
 

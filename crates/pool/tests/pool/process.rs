@@ -6,7 +6,7 @@ use std::sync::mpsc;
 use std::time::Duration;
 use std::{env, fs, thread};
 
-use weir_pool::{Error, GroupError, Overflow, Pool, Stats};
+use weir_pool::{Error, GroupError, Overflow, Pool, Refusal, Repeat, Stats};
 
 use crate::rig::{BRIEF, LONG, Log, Rig, Watchdog, assert_err, eventually, sized};
 
@@ -148,6 +148,20 @@ fn a_full_pool_with_no_thread_at_all_starts_one_for_whoever_submits() {
             eventually(|| rig.submit(|| {}).is_ok());
             assert_eq!(rig.finish().completed, 2);
         }
+    });
+}
+
+#[test]
+fn a_schedule_is_refused_while_the_timer_thread_cannot_start() {
+    alone(|| {
+        let rig = Rig::new(sized(1, 1));
+        let (later, repeat) = (rig.task().delay(LONG), Repeat::fixed_rate(LONG).unwrap());
+        let limit = ThreadLimit::new(0);
+        let once = later.submit(|| {}).unwrap_err().kind();
+        let periodic = later.repeat(repeat, || {}).unwrap_err().kind();
+        drop(limit);
+        assert_eq!([once, periodic], [Refusal::NoThread; 2]);
+        later.submit(|| {}).unwrap();
     });
 }
 

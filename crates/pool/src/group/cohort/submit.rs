@@ -41,7 +41,7 @@ impl Cohort {
             // A drop handler that submits its job again would be called again, for ever.
             if pool.drops.is_discarding() {
                 pool.ledger.reject();
-                return Err((Refusal::Closed, job));
+                return Err((Refusal::Cancelled, job));
             }
             if pool.direct.admit() {
                 self.lock().unsettled += 1;
