@@ -12,6 +12,7 @@ use crate::handle::{Returning, spawn_with};
 use crate::lanes::Lane;
 use crate::registry::Registry;
 use crate::schedule::Key;
+use crate::submitter::wait_for_room;
 use crate::task::{Expiring, Plain, Runnable};
 use crate::{CancelToken, Error, Handle, Priority, SubmitError, Submitter};
 
@@ -91,11 +92,7 @@ impl<'a> TaskOptions<'a> {
     /// Waits at most `timeout` for room. Zero makes it a try call, like
     /// [`try_submit`](Submitter::try_submit).
     pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.timeout = if timeout.is_zero() {
-            Timeout::Never
-        } else {
-            Timeout::After(timeout)
-        };
+        self.timeout = wait_for_room(timeout);
         self
     }
 

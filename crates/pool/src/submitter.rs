@@ -46,7 +46,8 @@ impl Submitter {
         self.submit_within(task, Timeout::Never)
     }
 
-    /// Queues a task, waiting at most `timeout` for room.
+    /// Queues a task, waiting at most `timeout` for room. Zero makes it a try call, like
+    /// [`try_submit`](Self::try_submit).
     ///
     /// # Errors
     ///
@@ -57,7 +58,7 @@ impl Submitter {
         task: F,
         timeout: Duration,
     ) -> Result<(), SubmitError<F>> {
-        self.submit_within(task, Timeout::After(timeout))
+        self.submit_within(task, wait_for_room(timeout))
     }
 
     #[inline(always)]
@@ -96,7 +97,8 @@ impl Submitter {
         self.submit_all(&mut PopFront::new(tasks), Timeout::Never)
     }
 
-    /// Like [`submit_batch`](Self::submit_batch), waiting at most `timeout` in all.
+    /// Like [`submit_batch`](Self::submit_batch), waiting at most `timeout` in all. Zero makes it
+    /// a try call.
     ///
     /// # Errors
     ///
@@ -106,7 +108,7 @@ impl Submitter {
         tasks: &mut Vec<F>,
         timeout: Duration,
     ) -> Result<usize, BatchError> {
-        self.submit_all(&mut PopFront::new(tasks), Timeout::After(timeout))
+        self.submit_all(&mut PopFront::new(tasks), wait_for_room(timeout))
     }
 
     #[inline]
@@ -127,5 +129,15 @@ impl Submitter {
     /// The pool's counters and measurements. They can still be read after a shutdown.
     pub fn stats(&self) -> Stats {
         self.registry.stats()
+    }
+}
+
+/// The timeout of a submit. Zero makes it a try call, as in C.
+#[inline]
+pub(crate) fn wait_for_room(timeout: Duration) -> Timeout {
+    if timeout.is_zero() {
+        Timeout::Never
+    } else {
+        Timeout::After(timeout)
     }
 }

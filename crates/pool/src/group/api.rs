@@ -9,6 +9,7 @@ use std::time::Duration;
 use weir_queue::raw::Timeout;
 
 use super::{Cohort, GroupError, Rules, raw};
+use crate::submitter::wait_for_room;
 use crate::{CancelToken, Error, SubmitError, Submitter};
 
 /// Jobs on a pool that are waited for and cancelled together. Made by [`Submitter::group`].
@@ -128,7 +129,7 @@ impl<E: Send + 'static> Group<E> {
         raw::submit(self, job, Timeout::Never)
     }
 
-    /// Like [`submit`](Self::submit), waiting at most `timeout` for room.
+    /// Like [`submit`](Self::submit), waiting at most `timeout` for room. Zero makes it a try call.
     ///
     /// # Errors
     ///
@@ -137,7 +138,7 @@ impl<E: Send + 'static> Group<E> {
     where
         F: FnOnce() -> Result<(), E> + Send + 'static,
     {
-        raw::submit(self, job, Timeout::After(timeout))
+        raw::submit(self, job, wait_for_room(timeout))
     }
 
     /// Waits until every job has ended or been dropped, including those added meanwhile.

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
+use std::time::Duration;
 
 use weir_pool::{DropReason, Error, Overflow, Refusal, worker_index};
 
@@ -83,9 +84,26 @@ fn the_caller_runs_the_task_as_the_pools_own() {
 fn a_try_call_never_runs_the_task() {
     let (rig, _gate) = Rig::full(Overflow::CallerRuns, 1);
     assert!(rig.try_submit(rig.log.task(1)).unwrap_err().is_full());
-    let options = rig.task().timeout(std::time::Duration::ZERO);
+    let options = rig.task().timeout(Duration::ZERO);
     assert!(options.submit(rig.log.task(2)).unwrap_err().is_full());
     assert_eq!(rig.log.ran(), []);
+}
+
+#[test]
+fn a_timeout_of_zero_makes_every_submit_a_try_call() {
+    for overflow in [Overflow::Block, Overflow::CallerRuns] {
+        let ((rig, _gate), zero) = (Rig::full(overflow, 1), Duration::ZERO);
+        let group = rig.group().build::<()>().unwrap();
+        let refusals = [
+            rig.task().timeout(zero).submit(|| {}).unwrap_err().kind(),
+            rig.submit_timeout(|| {}, zero).unwrap_err().kind(),
+            rig.submit_batch_timeout(&mut vec![|| {}], zero)
+                .unwrap_err()
+                .kind(),
+            group.submit_timeout(|| Ok(()), zero).unwrap_err().kind(),
+        ];
+        assert_eq!(refusals, [Refusal::Full; 4]);
+    }
 }
 
 #[test]
