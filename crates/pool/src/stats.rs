@@ -12,7 +12,7 @@ use crate::registry::Registry;
 /// The counters are exact, and always `accepted = completed + dropped + queued + running`. While
 /// the pool is in use they are read one after another, so a task may show in an earlier stage than
 /// it has reached. Weir's own work on the pool, such as a stream's turns, counts as tasks.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Stats {
     /// Tasks that a submit gave to the pool, including those that it then dropped.

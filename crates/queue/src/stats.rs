@@ -6,7 +6,7 @@ use std::time::Duration;
 ///
 /// The counters are exact: at rest, `accepted = delivered + dropped + queued`. While other threads
 /// use the queue the fields are read one after another, so that sum may be off by what is in flight.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Stats {
     /// Items that a send gave to the queue, including those that it then dropped.
@@ -43,7 +43,7 @@ pub struct Stats {
 /// Up to about 20,000 items a second every item is timed; beyond that, as few as one in 1,024.
 /// The percentiles are within 6%, and follow recent traffic: a sample loses half its weight each
 /// minute. All are zero before the first sample.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Percentiles {
     /// The median.
