@@ -125,8 +125,12 @@ impl Builder {
         self
     }
 
-    /// Passes the payload of each panic that has no handle to go to, to `handler`, on the thread
-    /// that ran the task. With or without it, the worker lives and the task counts as `failed`.
+    /// Passes the payload of each panic that has no handle to go to, to `handler`. With or without
+    /// it, the worker lives and the task counts as `failed`.
+    ///
+    /// The handler runs on the thread that ran the task, with two exceptions. A panic left in a
+    /// finished handle is passed on by the thread that drops the handle. If a scope's closure panics
+    /// as well as a job, the job's panic is passed on by the scope's caller.
     pub fn on_panic(
         mut self,
         handler: impl Fn(Box<dyn Any + Send>) + Send + Sync + 'static,
