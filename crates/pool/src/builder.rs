@@ -5,7 +5,9 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use weir_queue::raw::{Config, DropHandler, Drops, Order, Process, SignalMask, WaitList};
+use weir_queue::raw::{
+    Config, DropHandler, Drops, Order, Process, SignalMask, WaitList, refuse_first,
+};
 use weir_queue::{DropReason, Overflow};
 
 use crate::crew::{Crew, Size};
@@ -226,13 +228,11 @@ impl Builder {
                 "stack_size must be less than half the address space",
             ),
         ];
-        match faults.into_iter().find(|fault| fault.0) {
-            Some((_, why)) => Err(Error::Invalid(why)),
-            None => self.min_workers.map_or_else(
-                || Size::fixed(self.workers),
-                |min| Size::elastic(min, self.workers),
-            ),
-        }
+        refuse_first(&faults).map_err(Error::from_build)?;
+        self.min_workers.map_or_else(
+            || Size::fixed(self.workers),
+            |min| Size::elastic(min, self.workers),
+        )
     }
 
     /// Makes the pool and starts its workers.
@@ -245,7 +245,7 @@ impl Builder {
         let size = self.check()?;
         let idle_workers = Arc::new(WaitList::new(Order::Newest));
         let lanes =
-            Lanes::new(&self.config, self.priorities, &idle_workers).map_err(Error::from_lane)?;
+            Lanes::new(&self.config, self.priorities, &idle_workers).map_err(Error::from_build)?;
         self.setup.signals = if self.block_signals {
             SignalMask::asynchronous()
         } else {

@@ -55,7 +55,7 @@ impl error::Error for Error {
 }
 
 impl Error {
-    pub(crate) fn from_lane(error: BuildError) -> Self {
+    pub(crate) fn from_build(error: BuildError) -> Self {
         match error {
             BuildError::Invalid(why) => Self::Invalid(why),
             _ => Self::OutOfMemory,

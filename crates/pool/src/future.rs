@@ -7,7 +7,7 @@ use std::future::poll_fn;
 use std::task::Poll;
 use std::time::Instant;
 
-use weir_queue::raw::{Alarm, Discard, Timeout, WaitList, Watch};
+use weir_queue::raw::{Alarm, Discard, Timeout, WaitList, Watch, earliest, has_passed};
 use weir_queue::{Overflow, Refusal};
 
 use crate::crew::Phase;
@@ -155,13 +155,13 @@ impl TaskOptions<'_> {
                 if refusal != Refusal::Full || !may_wait || fails || pool.is_discarding() {
                     return Poll::Ready(Err(refusal));
                 }
-                if deadline.is_some_and(|end| Instant::now() >= end) {
+                if has_passed(deadline) {
                     return Poll::Ready(Err(Refusal::Timeout));
                 }
                 waiting.watch.listen(lane.senders(), cx.waker());
                 if !lane.can_put(0) {
                     let look = pool.next_tending(lane, deadline).or(deadline);
-                    let retry = look.into_iter().chain(lane.retry_put_at()).min();
+                    let retry = earliest(look, lane.retry_put_at());
                     waiting.alarm.set_or_retry(retry, cx.waker());
                     return Poll::Pending;
                 }

@@ -6,7 +6,7 @@
 use std::time::Instant;
 
 use weir_queue::DropReason;
-use weir_queue::raw::{Timeout, WaitList};
+use weir_queue::raw::{Timeout, WaitList, earliest, has_passed};
 
 use crate::crew::Phase;
 use crate::error::Error;
@@ -85,14 +85,14 @@ impl Registry {
         loop {
             let stalled = self.crew.orders().stalled;
             let retry = stalled.then(|| Instant::now() + RETRY);
-            list.wait_until(deadline.into_iter().chain(retry).min(), || {
+            list.wait_until(earliest(deadline, retry), || {
                 finished = done();
                 finished || (!stalled && self.crew.orders().stalled)
             });
             if finished {
                 return Ok(());
             }
-            if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+            if has_passed(deadline) {
                 return Err(Error::Timeout);
             }
             self.offer_growth();

@@ -20,6 +20,6 @@ fn dispose(payload: Box<dyn Any + Send>) {
 
 /// Wakes a waiter. A waker is users' code too, and its caller may hold an item, or owe other
 /// wake-ups.
-pub(crate) fn wake(waker: Waker) {
+pub fn wake(waker: Waker) {
     contain(|| waker.wake());
 }

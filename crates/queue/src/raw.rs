@@ -2,10 +2,11 @@
 
 use std::cell::Cell;
 use std::sync::Arc;
+use std::time::Instant;
 
 pub use crate::buffer::{Buffer, Claim, Config, Delivery, PopFront, Terms, nap};
 pub use crate::clock::latest_on_grid;
-pub use crate::contain::contain;
+pub use crate::contain::{contain, wake};
 pub use crate::error::batch_result;
 pub use crate::future::{RecvPoller, SendPoller};
 pub use crate::gate::Gate;
@@ -17,11 +18,33 @@ pub use crate::policy::{Discard, DropHandler, Drops};
 pub use crate::select::{Operation, Sleeper};
 pub use crate::wait::spin::step_aside;
 pub use crate::wait::{Alarm, Goal, Order, Parker, Timeout, WaitList, Watch, block_on};
-use crate::{DropReason, Overflow, Receiver, SendError, Sender, Stats};
+use crate::{BuildError, DropReason, Overflow, Receiver, SendError, Sender, Stats};
 
 /// The primitives that the protocols are built on: std's, or loom's when model checking.
 pub mod sync {
     pub use crate::sync::*;
+}
+
+/// The first of two times, where `None` is never.
+#[inline]
+pub fn earliest(a: Option<Instant>, b: Option<Instant>) -> Option<Instant> {
+    crate::wait::earliest(a, b)
+}
+
+/// Whether `deadline` has come, where `None` is never.
+#[inline]
+pub fn has_passed(deadline: Option<Instant>) -> bool {
+    crate::wait::has_passed(deadline)
+}
+
+/// Checks a builder's options.
+///
+/// # Errors
+///
+/// With the text of the first fault that holds.
+#[inline]
+pub fn refuse_first(faults: &[(bool, &'static str)]) -> Result<(), BuildError> {
+    BuildError::refuse_first(faults)
 }
 
 /// The queue's overflow policy.

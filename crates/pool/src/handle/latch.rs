@@ -7,7 +7,7 @@ use std::task::Waker;
 
 use weir_queue::DropReason;
 use weir_queue::raw::sync::{Mutex, lock};
-use weir_queue::raw::{Place, contain};
+use weir_queue::raw::{Place, contain, wake};
 
 use super::TaskError;
 use crate::registry::Registry;
@@ -61,9 +61,7 @@ impl<T> Latch<T> {
         *state = State::Open(Some(outcome));
         count();
         drop(state);
-        for waiter in waiters {
-            contain(|| waiter.wake());
-        }
+        waiters.into_iter().for_each(wake);
     }
 
     /// Opens the latch for an accepted task that was dropped, and counts that.
