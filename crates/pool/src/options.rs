@@ -143,25 +143,21 @@ impl<'a> TaskOptions<'a> {
         let outcome = match self.token {
             Some(_) => (spawn_with(self, Plain(task)).map(drop))
                 .map_err(|(refusal, work)| (refusal, work.0)),
-            None => self.submit_job(task, Plain),
+            None => self.submit_plain(task),
         };
         outcome.map_err(SubmitError::new)
     }
 
-    /// Submits `job(value)` with these options. Listening to the token is up to the job.
-    pub(crate) fn submit_job<V, J: Job>(
-        &self,
-        value: V,
-        job: impl Fn(V) -> J + Copy,
-    ) -> Result<(), (Refusal, V)> {
+    /// Submits a task that has neither a handle nor a token.
+    fn submit_plain<R: Runnable>(&self, task: R) -> Result<(), (Refusal, R)> {
         match self.deadline {
             Some(end) => self.place(
                 self.key(),
-                value,
-                move |value| Expiring(job(value), end),
+                task,
+                move |task| Expiring(Plain(task), end),
                 &(),
             ),
-            None => self.place(self.key(), value, job, &()),
+            None => self.place(self.key(), task, Plain, &()),
         }
     }
 

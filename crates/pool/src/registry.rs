@@ -151,11 +151,7 @@ impl Discard<Entry> for LaneSink<'_> {
 
     fn surrender_held(&self) -> Option<Entry> {
         let Self(pool, lane) = *self;
-        let surrender = || {
-            pool.held
-                .surrender(pool)
-                .or_else(|| pool.surrender_returned())
-        };
+        let surrender = || pool.held.surrender().or_else(|| pool.surrender_returned());
         std::ptr::eq(lane, &pool.lanes.normal).then(surrender)?
     }
 }

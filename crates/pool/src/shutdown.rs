@@ -64,7 +64,7 @@ impl Registry {
     /// Discards what is in the lanes. In a pool that is over, that can only be the entries of
     /// tasks that were cancelled or run elsewhere, which may keep the pool itself alive.
     pub(crate) fn cancel_queued(&self) {
-        while let Some(entry) = self.held.surrender(self) {
+        while let Some(entry) = self.held.surrender() {
             entry.discard(self, DropReason::Cancelled);
         }
         while let Some(returned) = self.take_returned() {

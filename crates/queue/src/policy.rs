@@ -64,7 +64,8 @@ pub trait Discard<T> {
     fn is_discarding(&self) -> bool;
 
     /// Gives up the oldest item that was taken but still holds its place, and
-    /// [releases](crate::raw::Buffer::release) the place. Must not run users' code.
+    /// [releases](crate::raw::Buffer::release) the place. That may wake a user's waker, so it is
+    /// called with no lock held. It must not unwind.
     fn surrender_held(&self) -> Option<T> {
         None
     }

@@ -8,7 +8,6 @@ use weir_queue::raw::sync::{Mutex, lock};
 
 use super::Cohort;
 use crate::entry::Entry;
-use crate::registry::Registry;
 
 /// They are older than anything in the normal lane, so `DropOldest` looks here first. An immediate
 /// shutdown looks here too.
@@ -68,8 +67,9 @@ impl Held {
         }
     }
 
-    /// Gives up the oldest held job to be discarded, and releases its place. Runs no user's code.
-    pub(crate) fn surrender(&self, _pool: &Registry) -> Option<Entry> {
+    /// Gives up the oldest held job to be discarded, and releases its place. That may wake a user's
+    /// waker, so the caller holds no lock.
+    pub(crate) fn surrender(&self) -> Option<Entry> {
         loop {
             let cohort = Arc::clone(&lock(&self.0).cohorts.first_key_value()?.1.0);
             // Otherwise the job has started since, and has left the list.
