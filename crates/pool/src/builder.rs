@@ -5,7 +5,9 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use weir_queue::raw::{Config, DropHandler, Drops, Order, Process, SignalMask, WaitList};
+use weir_queue::raw::{
+    Config, DropHandler, Drops, Order, Process, SignalMask, WaitList, refuse_first,
+};
 use weir_queue::{DropReason, Overflow};
 
 use crate::crew::{Crew, Size};
@@ -126,8 +128,12 @@ impl Builder {
         self
     }
 
-    /// Passes the payload of each panic that has no handle to go to, to `handler`, on the thread
-    /// that ran the task. With or without it, the worker lives and the task counts as `failed`.
+    /// Passes the payload of each panic that has no handle to go to, to `handler`. With or without
+    /// it, the worker lives and the task counts as `failed`.
+    ///
+    /// The handler runs on the thread that ran the task, with two exceptions. A panic left in a
+    /// finished handle is passed on by the thread that drops the handle. If a scope's closure panics
+    /// as well as a job, the job's panic is passed on by the scope's caller.
     pub fn on_panic(
         mut self,
         handler: impl Fn(Box<dyn Any + Send>) + Send + Sync + 'static,
@@ -223,13 +229,11 @@ impl Builder {
                 "stack_size must be less than half the address space",
             ),
         ];
-        match faults.into_iter().find(|fault| fault.0) {
-            Some((_, why)) => Err(Error::Invalid(why)),
-            None => self.min_workers.map_or_else(
-                || Size::fixed(self.workers),
-                |min| Size::elastic(min, self.workers),
-            ),
-        }
+        refuse_first(&faults).map_err(Error::from_build)?;
+        self.min_workers.map_or_else(
+            || Size::fixed(self.workers),
+            |min| Size::elastic(min, self.workers),
+        )
     }
 
     /// Makes the pool and starts its workers.
@@ -242,7 +246,7 @@ impl Builder {
         let size = self.check()?;
         let idle_workers = Arc::new(WaitList::new(Order::Newest));
         let lanes =
-            Lanes::new(&self.config, self.priorities, &idle_workers).map_err(Error::from_lane)?;
+            Lanes::new(&self.config, self.priorities, &idle_workers).map_err(Error::from_build)?;
         self.setup.signals = if self.block_signals {
             SignalMask::asynchronous()
         } else {

@@ -12,6 +12,7 @@ use crate::handle::{Returning, spawn_with};
 use crate::lanes::Lane;
 use crate::registry::Registry;
 use crate::schedule::Key;
+use crate::submitter::wait_for_room;
 use crate::task::{Expiring, Plain, Runnable};
 use crate::{CancelToken, Error, Handle, Priority, SubmitError, Submitter};
 
@@ -91,11 +92,7 @@ impl<'a> TaskOptions<'a> {
     /// Waits at most `timeout` for room. Zero makes it a try call, like
     /// [`try_submit`](Submitter::try_submit).
     pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.timeout = if timeout.is_zero() {
-            Timeout::Never
-        } else {
-            Timeout::After(timeout)
-        };
+        self.timeout = wait_for_room(timeout);
         self
     }
 
@@ -111,7 +108,8 @@ impl<'a> TaskOptions<'a> {
     }
 
     /// Lets `token` cancel the task. A submit that is waiting for room goes on waiting. Once
-    /// the token is cancelled the task is accepted and dropped, or from a drop handler refused.
+    /// the token is cancelled the task is accepted and dropped, or from a drop handler refused as
+    /// [`Cancelled`](Refusal::Cancelled).
     pub fn token(mut self, token: &'a CancelToken) -> Self {
         self.token = Some(token);
         self
@@ -121,8 +119,8 @@ impl<'a> TaskOptions<'a> {
     ///
     /// # Errors
     ///
-    /// As for that, and the time ran out. A delayed task is refused as `Full` only if the timer
-    /// thread could not be started.
+    /// As for that, and the time ran out. A delayed task needs no room, but is refused as
+    /// [`NoThread`](Refusal::NoThread) if the timer thread could not be started.
     pub fn submit<F: FnOnce() + Send + 'static>(&self, task: F) -> Result<(), SubmitError<F>> {
         self.submit_runnable(task)
     }
@@ -145,25 +143,21 @@ impl<'a> TaskOptions<'a> {
         let outcome = match self.token {
             Some(_) => (spawn_with(self, Plain(task)).map(drop))
                 .map_err(|(refusal, work)| (refusal, work.0)),
-            None => self.submit_job(task, Plain),
+            None => self.submit_plain(task),
         };
         outcome.map_err(SubmitError::new)
     }
 
-    /// Submits `job(value)` with these options. Listening to the token is up to the job.
-    pub(crate) fn submit_job<V, J: Job>(
-        &self,
-        value: V,
-        job: impl Fn(V) -> J + Copy,
-    ) -> Result<(), (Refusal, V)> {
+    /// Submits a task that has neither a handle nor a token.
+    fn submit_plain<R: Runnable>(&self, task: R) -> Result<(), (Refusal, R)> {
         match self.deadline {
             Some(end) => self.place(
                 self.key(),
-                value,
-                move |value| Expiring(job(value), end),
+                task,
+                move |task| Expiring(Plain(task), end),
                 &(),
             ),
-            None => self.place(self.key(), value, job, &()),
+            None => self.place(self.key(), task, Plain, &()),
         }
     }
 
@@ -186,7 +180,7 @@ impl<'a> TaskOptions<'a> {
         let cancelled = self.token.is_some_and(CancelToken::is_cancelled);
         let outcome = if cancelled && pool.drops.is_discarding() {
             // Dropping it would call the drop handler from inside itself, perhaps without end.
-            Err((Refusal::Closed, value))
+            Err((Refusal::Cancelled, value))
         } else if cancelled && pool.process.is_current() && pool.direct.admit() {
             // It should neither wait for room nor evict a task that is still wanted.
             job(value).discard(pool, DropReason::Cancelled);

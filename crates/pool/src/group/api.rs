@@ -9,6 +9,7 @@ use std::time::Duration;
 use weir_queue::raw::Timeout;
 
 use super::{Cohort, GroupError, Rules, raw};
+use crate::submitter::wait_for_room;
 use crate::{CancelToken, Error, SubmitError, Submitter};
 
 /// Jobs on a pool that are waited for and cancelled together. Made by [`Submitter::group`].
@@ -60,6 +61,10 @@ impl GroupBuilder<'_> {
     /// Runs at most `jobs` at once. The others wait in order, occupy no worker, and count against
     /// the pool's capacity. With a limit of one, each job sees all that the one before it did.
     ///
+    /// A job that comes first in the queue while the group is at its limit has had its turn. The
+    /// worker that ends one of the group's jobs runs it next, ahead of all other work: even tasks of
+    /// high priority, due timers and streams. So a busy group can keep `jobs` workers to itself.
+    ///
     /// While the group is at its limit, a submit to a full pool under `CallerRuns` does as under
     /// `Block`. Below it, the caller runs the group's oldest job, which may not be the new one. The new
     /// job then has that one's place, and under `max_wait` expires when that one would have.
@@ -103,8 +108,8 @@ impl<E: Send + 'static> Group<E> {
     ///
     /// # Errors
     ///
-    /// As for that. A cancelled group also refuses what a drop handler submits. A refused job is no
-    /// part of the group.
+    /// As for that. A cancelled group also refuses what a drop handler submits, as
+    /// [`Cancelled`](crate::Refusal::Cancelled). A refused job is no part of the group.
     pub fn submit<F>(&self, job: F) -> Result<(), SubmitError<F>>
     where
         F: FnOnce() -> Result<(), E> + Send + 'static,
@@ -124,7 +129,7 @@ impl<E: Send + 'static> Group<E> {
         raw::submit(self, job, Timeout::Never)
     }
 
-    /// Like [`submit`](Self::submit), waiting at most `timeout` for room.
+    /// Like [`submit`](Self::submit), waiting at most `timeout` for room. Zero makes it a try call.
     ///
     /// # Errors
     ///
@@ -133,7 +138,7 @@ impl<E: Send + 'static> Group<E> {
     where
         F: FnOnce() -> Result<(), E> + Send + 'static,
     {
-        raw::submit(self, job, Timeout::After(timeout))
+        raw::submit(self, job, wait_for_room(timeout))
     }
 
     /// Waits until every job has ended or been dropped, including those added meanwhile.

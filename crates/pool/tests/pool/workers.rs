@@ -1,15 +1,20 @@
 //! Setting up workers: names, stacks, hooks, contexts and signal masks.
 
+use std::any::Any;
+use std::cell::Cell;
 use std::convert::Infallible;
 use std::error::Error as _;
 use std::hint::black_box;
 use std::rc::Rc;
 use std::sync::{Arc, mpsc};
-use std::{io, thread};
+use std::time::Duration;
+use std::{fmt, io, thread};
 
-use weir_pool::{Error, with_context, worker_index};
+use weir_pool::{Error, Overflow, with_context, worker_index};
 
-use crate::rig::{Later, OnDrop, Rig, Watchdog, assert_err, eventually, sized};
+use crate::rig::{
+    Gate, LONG, Later, OnDrop, Rig, Watchdog, assert_err, eventually, quiet_panic, sized,
+};
 
 #[test]
 fn threads_are_named() {
@@ -44,6 +49,20 @@ fn each_worker_has_its_own_index_and_context() {
     seen.sort_unstable();
     assert_eq!(seen, [0, 1, 2].map(|index| (Some(index), Some(index * 10))));
     assert_eq!(look(&rig, &rig.log), (None, None));
+}
+
+#[test]
+fn a_task_has_its_workers_context_even_inside_a_task_of_another_pool() {
+    let look = || (worker_index(), with_context(|own: &u8| *own));
+    let rig = Rig::new(sized(1, 1).context(|_| Ok::<_, Infallible>(7_u8)));
+    let (full, _gate) = Rig::full(Overflow::CallerRuns, 1);
+    let other = full.submitter();
+    let seen = rig.on_worker(move |pool, _| {
+        let own = pool.spawn(look).unwrap();
+        let guest = other.spawn(move || [look(), own.wait().unwrap()]);
+        guest.unwrap().wait().unwrap()
+    });
+    assert_eq!(seen, [(None, None), (Some(0), Some(7))]);
 }
 
 #[test]
@@ -94,6 +113,43 @@ fn a_failed_start_hook_fails_the_build_and_the_others_are_stopped() {
 }
 
 #[test]
+fn a_surplus_start_error_is_dropped_with_no_lock_held_and_may_panic() {
+    /// The first of these to be dropped resizes the pool, and panics.
+    struct Unruly(Later);
+    impl Drop for Unruly {
+        fn drop(&mut self) {
+            let pool = self.0.get().unwrap();
+            if pool.stats().workers == 2 {
+                pool.resize(1).unwrap();
+                quiet_panic(());
+            }
+        }
+    }
+    impl fmt::Debug for Unruly {
+        fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("unruly")
+        }
+    }
+    impl fmt::Display for Unruly {
+        fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            fmt::Debug::fmt(self, f)
+        }
+    }
+    impl std::error::Error for Unruly {}
+
+    let later = Later::default();
+    let pool = later.clone();
+    let rig = Rig::new(sized(2, 1).on_start(move |index| match index {
+        0 | 1 => Ok(()),
+        _ => Err(Unruly(pool.clone())),
+    }));
+    later.set(&rig);
+    let outcome = rig.resize(4);
+    eventually(|| rig.stats().workers == 1);
+    assert_err!(outcome, Error::Start(_));
+}
+
+#[test]
 fn a_failed_context_fails_the_build() {
     let builder = sized(2, 1).context(|_| Err::<u8, _>("no connection"));
     let error = builder.build().unwrap_err();
@@ -116,6 +172,27 @@ fn a_hook_cannot_wait_for_or_resize_its_pool_nor_add_to_a_drain() {
     eventually(|| rig.stats().completed == 1);
     rig.finish();
     assert_eq!(Vec::from_iter(results.try_iter()), [true, false]);
+}
+
+#[test]
+fn a_retired_workers_thread_local_can_be_the_pools_last_owner() {
+    thread_local! { static KEPT: Cell<Option<Box<dyn Any>>> = const { Cell::new(None) }; }
+
+    let builder = sized(1, 1).elastic(0, 1).idle_timeout(Duration::ZERO);
+    let pool = Arc::new(builder.build().unwrap());
+    let (gate, (reply, dropped)) = (Gate::default(), mpsc::channel());
+    let (wait, owner, submitter) = (gate.task(), Arc::clone(&pool), pool.submitter());
+    let task = move || {
+        // The fields are dropped in order.
+        let kept = (owner, OnDrop(move || reply.send(()).unwrap()));
+        KEPT.set(Some(Box::new(kept)));
+        wait();
+    };
+    pool.submit(task).unwrap();
+    drop(pool);
+    gate.open();
+    dropped.recv_timeout(LONG).unwrap();
+    assert!(submitter.submit(|| {}).unwrap_err().is_closed());
 }
 
 /// Whether this thread blocks each of SIGUSR1, SIGTERM and SIGSEGV, after it blocks `signal`.
