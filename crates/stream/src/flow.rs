@@ -363,8 +363,10 @@ pub trait Flow: Sized {
 
     /// Runs the flow on `pool` for any number of subscribers, each with a buffer of its own.
     ///
-    /// It starts when a subscriber first requests an item, keeps to the pace of the slowest whose
-    /// policy is `Block`, and is cancelled when the last one leaves.
+    /// Nothing runs until one of its feeds is consumed or subscribed to. It then has no demand until
+    /// a subscriber first requests an item: it can end, and stages that work ahead of demand, such
+    /// as `par_map` and the `on_backpressure` operators, do so. From that request on it keeps to the
+    /// pace of the slowest subscriber whose policy is `Block`. It is cancelled when the last leaves.
     fn share(self, pool: &Submitter) -> Shared<Self::Item, Self::Error>
     where
         Self: Flow<Item: Clone + Send + 'static, Error: Clone + Send + 'static> + Send + 'static,

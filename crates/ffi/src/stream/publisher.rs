@@ -112,9 +112,12 @@ pub unsafe extern "C" fn weir_publisher_new(
     })
 }
 
-/// Makes a publisher that `stream` feeds on `pool`, and frees the stream when it is over. It starts
-/// when a subscriber first requests an item, keeps to the pace of the slowest whose policy is
-/// WEIR_BLOCK, and is cancelled when the last one leaves.
+/// Makes a publisher that `stream` feeds on `pool`, and frees the stream when it is over.
+///
+/// Nothing runs until a stream from weir_stream_from_publisher does. `stream` then has no demand
+/// until a subscriber first requests an item: it can end, and stages that work ahead of demand,
+/// such as par_map and on_backpressure, do so. From that request on it keeps to the pace of the
+/// slowest subscriber whose policy is WEIR_BLOCK. It is cancelled when the last leaves.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn weir_stream_share(
     stream: *mut weir_stream_t,

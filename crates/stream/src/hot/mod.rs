@@ -218,8 +218,8 @@ impl<T, E> Flow for Feed<T, E> {
     type Error = E;
 
     fn pull(&mut self, waker: &Waker, demand: u64, sink: impl Sink<T>) -> Step<E> {
-        if let Some(membership) = self.membership.as_ref().filter(|_| demand > 0) {
-            membership.start();
+        if let Some(membership) = &self.membership {
+            membership.pulled(demand);
         }
         self.outlet.pull(waker, demand, sink)
     }

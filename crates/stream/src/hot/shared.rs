@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::atomic::{AtomicU8, AtomicUsize};
 use std::task::Waker;
 
 use weir_pool::Submitter;
@@ -32,16 +32,25 @@ opaque_debug!(Shared<T, E>);
 struct Audience {
     task: Arc<Task>,
     members: AtomicUsize,
-    started: AtomicBool,
+    /// The most that any feed has shown: `NOBODY`, `LISTENING` or `ASKING`.
+    interest: AtomicU8,
 }
+
+/// No feed has been pulled, so neither is the flow: even without demand its stages may do work.
+const NOBODY: u8 = 0;
+/// A feed has been pulled without demand. So is the flow, whose end needs none.
+const LISTENING: u8 = 1;
+/// A feed has wanted an item. From here on the feeds' buffers set the pace.
+const ASKING: u8 = 2;
 
 /// A feed's part in starting and cancelling the flow.
 pub(super) struct Membership(Arc<Audience>);
 
 impl Membership {
-    pub(super) fn start(&self) {
-        if !self.0.started.load(Relaxed) {
-            self.0.started.store(true, Relaxed);
+    pub(super) fn pulled(&self, demand: u64) {
+        let interest = if demand > 0 { ASKING } else { LISTENING };
+        if self.0.interest.load(Relaxed) < interest {
+            self.0.interest.fetch_max(interest, Relaxed);
             self.0.task.resume();
         }
     }
@@ -64,7 +73,7 @@ impl<T: Clone + Send + 'static, E: Clone + Send + 'static> Shared<T, E> {
         let audience = Arc::new(Audience {
             task,
             members: AtomicUsize::new(0),
-            started: AtomicBool::new(false),
+            interest: AtomicU8::new(NOBODY),
         });
         audience.task.start(Box::new(Broadcast {
             upstream: Upstream::new(upstream),
@@ -116,12 +125,16 @@ impl<S: Flow<Item: Clone + Send + 'static, Error: Clone + Send> + Send> Job for 
             audience,
             held_up,
         } = self;
+        let interest = audience.interest.load(Relaxed);
+        if interest == NOBODY {
+            return Next::Wait;
+        }
         let step = guard(|| {
             // Only this job closes the hub, so `finish` cannot hand an item back.
             if let Some(round) = held_up.take_if(|round| round.poll(waker) == 0) {
                 let _ = hub.finish(round);
             }
-            let wanted = held_up.is_none() && audience.started.load(Relaxed);
+            let wanted = held_up.is_none() && interest == ASKING;
             let progress = upstream.pull(waker, if wanted { UNLIMITED } else { 0 }, |item| {
                 match hub.begin(item) {
                     round if round.is_held_up() => *held_up = Some(round),

@@ -200,3 +200,24 @@ fn a_shared_flow_is_cancelled_when_its_last_subscriber_leaves() {
         Err(Error::Disconnected)
     );
 }
+
+#[test]
+fn a_shared_flow_does_nothing_until_a_feed_is_consumed() {
+    let (pool, made) = (pool(1), Log::new());
+    let record = made.writer();
+    let source = range(0..100).inspect(move |&n| record(n));
+    let shared = source.on_backpressure_drop().share(&pool);
+    let feed = shared.feed_with(Builder::new().capacity(100)).unwrap();
+    pool.wait_timeout(PATIENCE).unwrap();
+    assert_eq!(made.len(), 0);
+    assert_eq!(finishes(|| feed.collect()), Ok(Vec::from_iter(0..100)));
+}
+
+#[test]
+fn the_error_of_a_shared_flow_needs_no_demand() {
+    let (pool, hot) = (pool(1), HotPublisher::<u32, _>::new(1).unwrap());
+    let shared = hot.feed().share(&pool);
+    hot.close_with_error("broken");
+    Probe::on(shared.feed_with(Builder::new().capacity(1)).unwrap())
+        .expect_error(Error::Failed("broken"));
+}
