@@ -208,7 +208,8 @@ impl Task {
         let mut slice = Slice::begin();
         loop {
             let next = job.step(self, &waker, &mut slice);
-            let spent = next == Next::Again && slice.is_spent();
+            // Also after `Wait`: a job that wakes itself goes round this loop without an item.
+            let spent = next != Next::Done && slice.is_spent();
             let mut state = self.state.lock();
             if next == Next::Done || self.is_cancelled() {
                 drop(state);

@@ -1,10 +1,11 @@
 //! Pipelines on a pool: how far they run ahead, and how they share and outlive it.
 
 use std::sync::mpsc;
+use std::task::Poll;
 use std::thread;
 
 use weir_pool::Pool;
-use weir_stream::{DropReason, Error, Flow, Overflow, from_iter, range};
+use weir_stream::{DropReason, Error, Flow, Overflow, from_iter, from_stream, range};
 
 use crate::support::*;
 
@@ -232,4 +233,24 @@ fn a_cancel_gives_the_handler_prefetched_items_and_the_one_being_made() {
     );
     let stats = monitor.stats();
     assert_eq!((stats.accepted, stats.dropped, stats.rejected), (3, 3, 1));
+}
+
+#[test]
+fn a_stream_that_wakes_itself_shares_its_worker() {
+    finishes(|| {
+        let (pool, polled) = (pool(1), Gate::default());
+        let polling = polled.clone();
+        let restless = futures::stream::poll_fn(move |context| {
+            polling.open();
+            context.waker().wake_by_ref();
+            Poll::<Option<u32>>::Pending
+        });
+        let flow = from_stream(restless).publish_on(&pool, 1).unwrap();
+        let result = background(|| flow.last());
+        polled.pass();
+        let other = range(0..3).publish_on(&pool, 1).unwrap();
+        assert_eq!(other.last(), Ok(Some(2)));
+        pool.shutdown().unwrap();
+        assert_eq!(result(), Err(Error::ShutDown));
+    });
 }
