@@ -4,6 +4,7 @@
 //! job moves out of the phase for its turn, so only one thread has it; a wake-up during the turn
 //! is noted and gives it another step.
 
+use std::cell::Cell;
 use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -23,6 +24,11 @@ const SLICE: Duration = Duration::from_millis(1);
 
 /// A fast turn reads the clock once in this many items, which costs each under a nanosecond.
 const ITEMS_PER_CLOCK_READ: u32 = 64;
+
+thread_local! {
+    /// Whether this thread is inside a task's waker, where no job may run, even to end.
+    static WAKING: Cell<bool> = const { Cell::new(false) };
+}
 
 /// The time that is left of a turn.
 pub(crate) struct Slice {
@@ -80,7 +86,8 @@ enum Phase {
 
 struct State {
     phase: Phase,
-    /// For a task without a pool, a thread of its own, from its first wake-up until it is done.
+    /// For a task whose pool is missing or has stopped, a thread of its own, from its first wake-up
+    /// until it is done.
     own_thread: Option<Pool>,
 }
 
@@ -159,13 +166,23 @@ impl Task {
 
     fn queue_turn(self: &Arc<Self>) {
         let task = Arc::clone(self);
-        let turn = move |turn| task.take_turn(turn);
-        match &self.pool {
-            Some(pool) => spawn_internal(pool, turn),
-            None => match self.own_thread() {
-                Some(thread) => spawn_internal(&thread, turn),
-                None => turn(Turn::Stopped),
-            },
+        let Some(pool) = &self.pool else {
+            return task.queue_on_own_thread(Turn::Run);
+        };
+        spawn_internal(pool, move |turn| match turn {
+            // A pool that has stopped says so inside the call that queues the turn.
+            Turn::Stopped if WAKING.get() => task.queue_on_own_thread(turn),
+            _ => task.take_turn(turn),
+        });
+    }
+
+    /// If no thread can be started, the job ends here.
+    fn queue_on_own_thread(self: Arc<Self>, wanted: Turn) {
+        match self.own_thread() {
+            Some(thread) => spawn_internal(&thread, move |given| {
+                self.take_turn(if given == Turn::Run { wanted } else { given });
+            }),
+            None => self.take_turn(Turn::Stopped),
         }
     }
 
@@ -244,11 +261,13 @@ impl Task {
 
 impl Wake for Task {
     fn wake(self: Arc<Self>) {
-        self.activate(false);
+        self.wake_by_ref();
     }
 
     fn wake_by_ref(self: &Arc<Self>) {
+        let outer = WAKING.replace(true);
         self.activate(false);
+        WAKING.set(outer);
     }
 }
 

@@ -1,6 +1,5 @@
 //! Running a stream: on the caller's thread, or for a subscriber.
 
-use std::convert::Infallible;
 use std::ffi::{c_int, c_void};
 use std::sync::Arc;
 
@@ -15,7 +14,7 @@ use crate::callback::UserPtr;
 use crate::error::{Errno, guard, guard_or, invalid, out, required};
 use crate::pool::pool_t;
 use crate::sized::{self, SizedStruct};
-use crate::tsan::{self, Mark};
+use crate::tsan::Mark;
 
 /// A subscriber's hold on its stream. Any thread may use it, also inside callbacks and after the
 /// stream is over, until you free it.
@@ -163,21 +162,6 @@ impl Subscriber<(), c_int> for Signals {
     }
 }
 
-/// Hides a subscription's own thread from the user's ThreadSanitizer, as a pool's workers are.
-fn hide_own_threads() {
-    if tsan::present() {
-        let _ = weir_stream::raw::OWN_THREAD_SETUP.set(|thread| {
-            let hide = |_| {
-                tsan::set_hidden(true);
-                Ok::<_, Infallible>(())
-            };
-            thread
-                .on_start(hide)
-                .on_stop(|_| _ = tsan::set_hidden(false))
-        });
-    }
-}
-
 /// Starts the stream for a subscriber, and frees it when it is over. If this fails, the stream is
 /// still yours.
 ///
@@ -225,10 +209,7 @@ pub unsafe extern "C" fn weir_stream_subscribe(
         let flow = flow.try_map(move |item| consume(&strand, item));
         match pool {
             Some(pool) => flow.subscribe_on(&pool, signals),
-            None => {
-                hide_own_threads();
-                flow.subscribe(signals);
-            }
+            None => flow.subscribe(signals),
         }
         Ok(())
     })

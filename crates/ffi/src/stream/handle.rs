@@ -14,6 +14,7 @@ use crate::callback::UserPtr;
 use crate::error::{Errno, Result, guard_or, invalid, required};
 use crate::item::weir_drop_fn;
 use crate::sized::SizedStruct;
+use crate::tsan;
 
 /// Stages call each other, so their number is bounded by a thread's stack. This many fit in 1 MiB.
 const MAX_STAGES: usize = 256;
@@ -90,6 +91,21 @@ pub(super) fn refused(error: BuildError) -> Errno {
     }
 }
 
+/// Hides a stream's own thread from the user's ThreadSanitizer, as a pool's workers are.
+fn hide_own_threads() {
+    if tsan::present() {
+        let _ = raw::OWN_THREAD_SETUP.set(|thread| {
+            let hide = |_| {
+                tsan::set_hidden(true);
+                Ok::<_, Infallible>(())
+            };
+            thread
+                .on_start(hide)
+                .on_stop(|_| _ = tsan::set_hidden(false))
+        });
+    }
+}
+
 impl weir_stream_t {
     pub(super) fn new(
         strand: Strand,
@@ -133,6 +149,7 @@ impl weir_stream_t {
         // SAFETY: the caller's promise; `hand_out` made it from a box.
         let Self { flow, strand, .. } = *unsafe { Box::from_raw(Self::borrow(stream)?) };
         strand.scope.called.release();
+        hide_own_threads();
         Ok((flow.ok_or(Errno::BUG)?, strand))
     }
 

@@ -5,7 +5,7 @@ use std::task::Poll;
 use std::thread;
 
 use weir_pool::Pool;
-use weir_stream::{DropReason, Error, Flow, Overflow, from_iter, from_stream, range};
+use weir_stream::{DropReason, Error, Flow, Overflow, from_iter, from_queue, from_stream, range};
 
 use crate::support::*;
 
@@ -253,4 +253,23 @@ fn a_stream_that_wakes_itself_shares_its_worker() {
         pool.shutdown().unwrap();
         assert_eq!(result(), Err(Error::ShutDown));
     });
+}
+
+#[test]
+fn a_stream_on_a_stopped_pool_does_not_end_on_the_thread_that_wakes_it() {
+    struct Witness(mpsc::Sender<thread::ThreadId>);
+    impl Drop for Witness {
+        fn drop(&mut self) {
+            _ = self.0.send(thread::current().id());
+        }
+    }
+    let (pool, (sender, receiver)) = (pool(1), weir_queue::bounded(1));
+    let (report, dropped_on) = mpsc::channel();
+    let flow = from_queue(receiver).scan(Witness(report), |_, n: u32| n);
+    let probe = Probe::on(flow.par_map(&pool, 1, |n| n).unwrap());
+    pool.wait_timeout(PATIENCE).unwrap();
+    pool.shutdown().unwrap();
+    sender.send(1).unwrap();
+    probe.expect_error(Error::ShutDown);
+    assert_ne!(dropped_on.try_recv().unwrap(), thread::current().id());
 }
