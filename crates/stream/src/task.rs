@@ -194,6 +194,8 @@ impl Task {
             let mut thread = Pool::builder()
                 .workers(1)
                 .capacity(1)
+                // Otherwise it would have the mask of whichever thread happened to wake the task.
+                .block_signals(true)
                 .thread_name("weir-stream");
             if let Some(setup) = OWN_THREAD_SETUP.get() {
                 thread = setup(thread);

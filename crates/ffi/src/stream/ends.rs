@@ -168,7 +168,7 @@ impl Subscriber<(), c_int> for Signals {
 /// The stream runs on `pool`. If that is NULL it runs on the pool of its last stage that has one,
 /// unless a generator or an inlet has that pool's only worker. Otherwise it runs inside this call
 /// and weir_subscription_request; an item that comes later, from another thread or a timer, then
-/// gets the subscription a thread of its own until it ends.
+/// gets the subscription a thread of its own until it ends, which blocks asynchronous signals.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn weir_stream_subscribe(
     stream: *mut weir_stream_t,

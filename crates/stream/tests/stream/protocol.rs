@@ -194,6 +194,22 @@ fn a_late_item_is_not_delivered_on_the_thread_that_sends_it() {
     assert!(matches!(probe.signal(), Some(Signal::Next(id)) if id != thread::current().id()));
 }
 
+#[test]
+#[cfg(target_os = "linux")]
+fn a_subscriptions_own_thread_blocks_signals() {
+    const SIGTERM: u32 = 15;
+    let blocks_sigterm = |()| {
+        let status = std::fs::read_to_string("/proc/thread-self/status").unwrap();
+        let mask = status.lines().find_map(|line| line.strip_prefix("SigBlk:"));
+        u128::from_str_radix(mask.unwrap().trim(), 16).unwrap() & (1 << (SIGTERM - 1)) != 0
+    };
+    let (sender, receiver) = weir_queue::bounded(1);
+    let probe = Probe::on(from_queue(receiver).map(blocks_sigterm));
+    probe.request(1);
+    sender.send(()).unwrap();
+    probe.expect([true]);
+}
+
 /// A user's subscription, which logs each request, and a cancel as `None`.
 struct Logged<F>(F);
 
