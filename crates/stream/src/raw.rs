@@ -6,11 +6,26 @@ use std::task::Waker;
 use parking_lot::Mutex;
 
 use crate::pull::{Setting, Sink, Step, opaque_debug};
-use crate::{BoxFlow, Flow};
+use crate::{BoxFlow, Error, Flow, Inlet, Subscription};
 
 /// Adds hooks to each thread that a subscription starts for itself.
 pub static OWN_THREAD_SETUP: OnceLock<fn(weir_pool::Builder) -> weir_pool::Builder> =
     OnceLock::new();
+
+/// `on_subscribe` through a shared reference, since C's callbacks may call back into the inlet.
+pub fn attach<T, E>(inlet: &Inlet<T, E>, subscription: Arc<dyn Subscription>) {
+    inlet.attach(subscription);
+}
+
+/// Like [`attach`], for `on_next`.
+pub fn push<T, E>(inlet: &Inlet<T, E>, item: T) {
+    inlet.push(item);
+}
+
+/// Like [`attach`], for `on_complete` and `on_error`.
+pub fn close<T, E>(inlet: &Inlet<T, E>, end: Result<(), Error<E>>) {
+    inlet.close(end);
+}
 
 type Slot<T, E> = Mutex<Option<BoxFlow<T, E>>>;
 

@@ -3,7 +3,7 @@
 use std::ffi::{c_int, c_void};
 use std::sync::Arc;
 
-use weir_stream::{Error, Inlet, Subscription};
+use weir_stream::{Error, Inlet, Subscription, raw};
 
 use super::handle::{refused, weir_release_fn, weir_stage_t, weir_stream_t};
 use super::owned::{Maker, Owned};
@@ -126,12 +126,13 @@ pub unsafe extern "C" fn weir_inlet_subscribe(
         );
         let (context, strand) = (UserPtr::new(upstream.context), Strand::new(Scope::new()));
         strand.scope.adopt(upstream.release, context);
-        entrance.inlet.attach(Arc::new(Upstream {
+        let upstream = Upstream {
             request,
             cancel,
             context,
             strand,
-        }));
+        };
+        raw::attach(&entrance.inlet, Arc::new(upstream));
         Ok(())
     })
 }
@@ -142,7 +143,9 @@ pub unsafe extern "C" fn weir_inlet_subscribe(
 pub unsafe extern "C" fn weir_inlet_next(inlet: *mut weir_inlet_t, item: *mut c_void) -> c_int {
     guard(|| {
         // SAFETY: the user vouches for the inlet.
-        unsafe { entrance(inlet) }.map(|entrance| entrance.inlet.push(entrance.maker.own(item)))
+        let entrance = unsafe { entrance(inlet) }?;
+        raw::push(&entrance.inlet, entrance.maker.own(item));
+        Ok(())
     })
 }
 
@@ -153,11 +156,11 @@ pub unsafe extern "C" fn weir_inlet_close(inlet: *mut weir_inlet_t, error: c_int
         // SAFETY: the user vouches for the inlet.
         let entrance = unsafe { entrance(inlet) }?;
         entrance.scope.returned.release();
-        entrance.inlet.close(if error == 0 {
-            Ok(())
-        } else {
-            Err(Error::Failed(error))
-        });
+        let end = match error {
+            0 => Ok(()),
+            _ => Err(Error::Failed(error)),
+        };
+        raw::close(&entrance.inlet, end);
         Ok(())
     })
 }

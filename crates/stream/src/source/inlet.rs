@@ -98,10 +98,8 @@ pub struct Inlet<T, E> {
     link: Arc<Link>,
 }
 
-/// Not public API: the subscriber's methods for C, whose callbacks may call back into the inlet.
-#[doc(hidden)]
 impl<T, E> Inlet<T, E> {
-    pub fn attach(&self, subscription: Arc<dyn Subscription>) {
+    pub(crate) fn attach(&self, subscription: Arc<dyn Subscription>) {
         let mut state = self.link.state.lock();
         if let State::Waiting(waker) = &mut *state {
             let waker = waker.take();
@@ -115,7 +113,7 @@ impl<T, E> Inlet<T, E> {
         }
     }
 
-    pub fn push(&self, item: T) {
+    pub(crate) fn push(&self, item: T) {
         if self
             .link
             .requested
@@ -129,7 +127,7 @@ impl<T, E> Inlet<T, E> {
         }
     }
 
-    pub fn close(&self, end: Result<(), Error<E>>) {
+    pub(crate) fn close(&self, end: Result<(), Error<E>>) {
         drop(self.link.end());
         self.intake.close(end);
     }
