@@ -13,7 +13,7 @@ use crate::error::{guard, guard_or, out, required};
 use crate::sized::{self, SizedStruct};
 
 /// The Reactive Streams subscriber that feeds a stream. Its calls must not overlap, except that
-/// they may be made from inside `request` and `cancel`.
+/// they may be made from inside `request`, `cancel` and `release`.
 pub struct weir_inlet_t(Arc<Entrance>);
 
 struct Entrance {
@@ -166,12 +166,19 @@ pub unsafe extern "C" fn weir_inlet_close(inlet: *mut weir_inlet_t, error: c_int
 }
 
 /// Frees an inlet. If it was not closed, its stream ends with EPIPE.
+///
+/// After a close or a free, Weir begins no `request` or `cancel`, but one that another thread has
+/// begun may still run. If they use the inlet, close it, and free it in the upstream's `release`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn weir_inlet_free(inlet: *mut weir_inlet_t) {
     if !inlet.is_null() {
         // SAFETY: the user gives up an inlet, which came from a box.
         let inlet = unsafe { Box::from_raw(inlet) };
         inlet.0.scope.returned.release();
-        guard_or((), || drop(inlet));
+        guard_or((), move || {
+            // A call that this one is inside may keep the parts for a while yet.
+            raw::close(&inlet.0.inlet, Err(Error::Disconnected));
+            drop(inlet);
+        });
     }
 }

@@ -294,6 +294,21 @@ static void an_inlet_passes_demand_and_the_cancel_to_a_users_publisher(void) {
     LOGGED(pusher.log, "2? 1 2 1? 3 0c");
 }
 
+static void log_pusher_release(void *pusher) { log_release(&((pusher_t *)pusher)->log); }
+
+static void a_freed_inlet_only_releases_its_publisher(void) {
+    pusher_t pusher = {NULL, LOG_INIT, 0};
+    weir_upstream_t upstream = {sizeof upstream, &pusher, push_requested, free_inlet,
+                                log_pusher_release};
+    weir_stream_t *stream;
+    OK(weir_stream_inlet(2, NULL, &pusher.inlet, &stream));
+    OK(weir_inlet_subscribe(pusher.inlet, &upstream));
+    weir_inlet_free(pusher.inlet);
+    pusher.inlet = NULL;
+    CHECK_EQ(weir_stream_for_each(stream, log_next, &pusher.log, NULL), EPIPE);
+    LOGGED(pusher.log, "0r");
+}
+
 int main(void) {
     RUN(every_item_in_flight_is_discarded_before_the_release);
     RUN(unordered_results_pass_a_slow_one_and_release_waits_for_it);
@@ -305,5 +320,6 @@ int main(void) {
     RUN(items_without_a_copy_have_one_subscriber_at_a_time);
     RUN(a_shared_stream_ends_with_its_last_subscriber);
     RUN(an_inlet_passes_demand_and_the_cancel_to_a_users_publisher);
+    RUN(a_freed_inlet_only_releases_its_publisher);
     return 0;
 }

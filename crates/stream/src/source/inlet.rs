@@ -72,7 +72,7 @@ enum State {
     /// For `on_subscribe`, with the flow's waker.
     Waiting(Option<Waker>),
     Subscribed(Arc<dyn Subscription>),
-    /// The publisher has ended the stream, or the flow has been dropped.
+    /// The publisher has ended the stream, or the inlet or the flow has been dropped.
     Over,
 }
 
@@ -92,7 +92,8 @@ impl Link {
 /// The subscriber that feeds a flow. See [`inlet`].
 ///
 /// An item that was not requested ends the flow with [`Error::Overflow`]; dropping the inlet before
-/// the last signal ends it with [`Error::Disconnected`].
+/// the last signal ends it with [`Error::Disconnected`]. After the last signal or the drop, no
+/// further call on the subscription begins.
 pub struct Inlet<T, E> {
     intake: Intake<T, E>,
     link: Arc<Link>,
@@ -130,6 +131,12 @@ impl<T, E> Inlet<T, E> {
     pub(crate) fn close(&self, end: Result<(), Error<E>>) {
         drop(self.link.end());
         self.intake.close(end);
+    }
+}
+
+impl<T, E> Drop for Inlet<T, E> {
+    fn drop(&mut self) {
+        drop(self.link.end());
     }
 }
 

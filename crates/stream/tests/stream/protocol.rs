@@ -248,6 +248,16 @@ fn an_inlet_cancels_a_second_subscription() {
 }
 
 #[test]
+fn an_inlet_that_was_dropped_leaves_its_subscription_alone() {
+    let calls = Log::new();
+    let (mut inlet, flow) = inlet::<u32, Infallible>(4).unwrap();
+    inlet.on_subscribe(Arc::new(Logged(calls.writer())));
+    drop(inlet);
+    assert_eq!(finishes(|| flow.last()), Err(Error::Disconnected));
+    assert_eq!(calls.entries(), []);
+}
+
+#[test]
 fn a_publisher_that_overruns_demand_is_cancelled() {
     let calls = Log::new();
     let (mut inlet, flow) = inlet::<u32, Infallible>(4).unwrap();
