@@ -156,6 +156,10 @@ pub unsafe extern "C" fn weir_queue_retain(queue: *mut weir_queue_t) -> *mut wei
 
 /// Gives up one reference; NULL is ignored. The last drops what is queued as WEIR_CANCELLED, and
 /// with no reference left the drop handler must not use this queue.
+///
+/// If a stream still reads the queue (weir_stream_from_queue, weir_stream_take_until), the last
+/// reference only closes it. What is left is dropped when the last such stream is over or freed, so
+/// the drop handler's context must last until then.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn weir_queue_free(queue: *mut weir_queue_t) {
     if queue.is_null() {

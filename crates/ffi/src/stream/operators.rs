@@ -146,10 +146,13 @@ impl Drop for Heard {
     }
 }
 
-/// Completes the stream when `signal` is closed or freed, or when it can take an item from it,
-/// which it ignores. `signal` may be a timer. Later stages deliver what they hold, so right after
-/// the source this is a graceful stop. What earlier stages hold is discarded, and that includes
-/// the buffer of weir_stream_from_publisher: to drain that, close the publisher instead.
+/// Completes the stream when `signal` is closed, or when it can take an item from it, which it
+/// ignores. Freeing a queue's last reference closes it. `signal` may be a timer, which goes on for
+/// the stream when you free it.
+///
+/// Later stages deliver what they hold, so right after the source this is a graceful stop. What
+/// earlier stages hold is discarded, and that includes the buffer of weir_stream_from_publisher:
+/// to drain that, close the publisher instead.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn weir_stream_take_until(
     stream: *mut weir_stream_t,
