@@ -16,6 +16,12 @@ use crate::{BuildError, Flow};
 /// its other receivers if it has any.
 ///
 /// A subscriber with no demand learns of a later close at its next request.
+///
+/// A queue wakes one receiver for each item. If this source is waiting when the pipeline yields an
+/// item from elsewhere, as after `merge`, `flat_map_unordered` or `par_map`, it keeps its place in
+/// line. An iterator or a `Stream` that is then left idle can keep an item waiting while the queue's
+/// other receivers sleep, until it is advanced or dropped. A subscriber gives its place up when its
+/// demand runs out, unless a stage is working ahead, and then that stage takes the item.
 pub fn from_queue<T>(receiver: Receiver<T>) -> FromQueue<T> {
     FromQueue::new(receiver)
 }
