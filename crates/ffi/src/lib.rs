@@ -20,6 +20,11 @@
 
 #![allow(non_camel_case_types, reason = "exported types carry their C names")]
 
+// With narrower pointers the structs that start with `size` would have padding, which `sized` would
+// take for fields.
+#[cfg(not(target_pointer_width = "64"))]
+compile_error!("libweir needs a 64-bit target");
+
 mod batch;
 mod callback;
 mod error;
