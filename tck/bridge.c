@@ -130,7 +130,7 @@ NATIVE(jlong, chain, jlong stream, jlong count) {
     must(weir_stream_filter(POINTER(stream), is_even, NULL));
     must(weir_stream_map(POINTER(stream), negate, NULL));
     must(weir_stream_on_backpressure_buffer(POINTER(stream), 4, NULL));
-    must(weir_stream_take(POINTER(stream), (uint64_t)count));
+    must(weir_stream_take(POINTER(stream), count));
     return stream;
 }
 

@@ -11,7 +11,7 @@ use super::handle::{WEIR_FILTERED, weir_stage_t, weir_stream_t, within};
 use super::owned::{Maker, Owned};
 use super::scope::Strand;
 use crate::callback::UserPtr;
-use crate::error::{Result, guard, required};
+use crate::error::{Result, guard, invalid, required};
 use crate::pool::{pool_t, with_pool};
 use crate::queue::handle::{Kind, weir_queue_t};
 use crate::sized;
@@ -132,9 +132,14 @@ pub unsafe extern "C" fn weir_stream_filter(
 
 /// Completes the stream after `count` items, and cancels the stages before.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn weir_stream_take(stream: *mut weir_stream_t, count: u64) -> c_int {
-    // SAFETY: the user vouches for the stream.
-    guard(|| unsafe { weir_stream_t::borrow(stream) }?.extend(|flow| Ok(flow.take(count))))
+pub unsafe extern "C" fn weir_stream_take(stream: *mut weir_stream_t, count: i64) -> c_int {
+    guard(|| {
+        // SAFETY: the user vouches for the stream.
+        let stream = unsafe { weir_stream_t::borrow(stream) }?;
+        let count =
+            u64::try_from(count).map_err(|_| invalid!("count is {count}; it must be 0 or more"))?;
+        stream.extend(|flow| Ok(flow.take(count)))
+    })
 }
 
 /// When a signal is dropped, passes on to the stream's end what came before the signal's close.

@@ -264,6 +264,7 @@ static void bad_arguments_change_nothing(void) {
     INVALID(weir_stream_generate(NULL, &stage, &other), "next is NULL");
     INVALID(weir_stream_from_queue(NULL, &stage, &other), "queue is NULL");
     INVALID(weir_stream_take(NULL, 1), "stream is NULL");
+    INVALID(weir_stream_take(stream, -1), "count is -1");
     INVALID(weir_stream_map(stream, NULL, &stage), "map is NULL");
     INVALID(weir_stream_map(stream, same, &unsized), "size is 0");
     INVALID(weir_stream_filter(stream, NULL, &stage), "keep is NULL");
