@@ -23,7 +23,7 @@ pub struct weir_buffer_options_t {
     pub size: usize,
     /// When full, WEIR_BLOCK pauses the source, and WEIR_FAIL ends the stream with EAGAIN.
     pub overflow: c_int,
-    /// If 1, an error is delivered at once, and the buffered items before it are discarded.
+    /// Nonzero: an error is delivered at once, and the buffered items before it are discarded.
     pub errors_first: c_int,
     /// As for a queue.
     pub target_wait_ns: i64,
@@ -75,12 +75,6 @@ fn discarding() -> Builder<Owned> {
 
 impl weir_buffer_options_t {
     pub(super) fn builder(&self, capacity: usize, strand: &Strand) -> Result<Builder<Owned>> {
-        if !matches!(self.errors_first, 0 | 1) {
-            return Err(invalid!(
-                "options->errors_first is {}; it must be 0 or 1",
-                self.errors_first
-            ));
-        }
         let mut queue =
             discarding().overflow(policy::overflow(self.overflow, "options->overflow")?);
         queue = match policy::capacity(capacity)? {
@@ -137,7 +131,7 @@ pub unsafe extern "C" fn weir_stream_on_backpressure_buffer(
         let queue = options.builder(capacity, &stream.strand)?;
         add_buffer(stream, |flow| {
             let buffered = flow.on_backpressure_buffer_with(queue)?;
-            Ok(if options.errors_first == 1 {
+            Ok(if options.errors_first != 0 {
                 buffered.errors_first()
             } else {
                 buffered

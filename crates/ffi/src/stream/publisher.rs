@@ -184,7 +184,7 @@ pub unsafe extern "C" fn weir_stream_from_publisher(
 
         options.join(&strand);
         let monitor = Some(feed.monitor());
-        let feed = if options.errors_first == 1 {
+        let feed = if options.errors_first != 0 {
             feed.errors_first()
         } else {
             feed

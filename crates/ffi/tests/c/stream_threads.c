@@ -193,7 +193,7 @@ static void an_error_comes_after_the_items_or_at_once(void) {
     probe_t patient = PROBE_INIT, eager = PROBE_INIT;
     OK(weir_publisher_new(NULL, &publisher));
     attach(&patient, feed(publisher, 4, 0));
-    attach(&eager, feed(publisher, 4, 1));
+    attach(&eager, feed(publisher, 4, -1)); /* any nonzero will do */
     OK(weir_publisher_submit(publisher, ITEM(1)));
     OK(weir_publisher_close(publisher, 9));
     CHECK(finish(&eager) == 0 && eager.result == ECANCELED && eager.error == 9);
