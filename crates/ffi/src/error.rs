@@ -6,7 +6,7 @@ use std::fmt;
 use std::io::{self, Write};
 use std::num::NonZero;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::ptr::NonNull;
+use std::ptr::{self, NonNull};
 
 use weir_queue::BuildError;
 
@@ -111,6 +111,17 @@ pub(crate) fn required<T>(argument: Option<T>, name: &str) -> Result<T> {
 #[inline(always)]
 pub(crate) fn out<T>(pointer: *mut T, name: &str) -> Result<NonNull<T>> {
     required(NonNull::new(pointer), name)
+}
+
+/// Checks where a call is to store what it makes, and stores NULL there in case it fails. Call this
+/// before anything else that can fail.
+///
+/// # Safety
+///
+/// `pointer` is NULL or valid to write.
+pub(crate) unsafe fn cleared<T>(pointer: *mut *mut T, name: &str) -> Result<NonNull<*mut T>> {
+    // SAFETY: the caller's promise.
+    out(pointer, name).inspect(|to| unsafe { to.write(ptr::null_mut()) })
 }
 
 #[cold]

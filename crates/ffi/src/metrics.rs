@@ -6,7 +6,7 @@ use std::ptr::{self, NonNull};
 use weir_queue::{Measured, Metrics};
 
 use crate::batch::array;
-use crate::error::{Errno, Result, guard, invalid, out};
+use crate::error::{Errno, Result, cleared, guard, invalid};
 use crate::pool::{pool_t, with_pool};
 use crate::queue::handle::{Kind, weir_queue_t};
 use crate::stream::buffers::weir_monitor_t;
@@ -98,8 +98,8 @@ fn to_malloc(text: &str) -> Result<*mut c_char> {
     }
 }
 
-/// Gives the statistics of `count` sources as a string for you to free(), or NULL on failure. Two
-/// sources of one kind may not have the same name. A pool that has been shut down is left out.
+/// Gives the statistics of `count` sources as a string for you to free(). Two sources of one kind
+/// may not have the same name. A pool that has been shut down is left out.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn weir_metrics_text(
     sources: *const weir_named_t,
@@ -108,8 +108,7 @@ pub unsafe extern "C" fn weir_metrics_text(
 ) -> c_int {
     // SAFETY: the header's rules.
     guard(|| unsafe {
-        let text = out(text, "text")?;
-        text.write(ptr::null_mut());
+        let text = cleared(text, "text")?;
         let mut metrics = Metrics::new();
         for (index, source) in array(sources, count, "sources")?.iter().enumerate() {
             source.add_to(&mut metrics, index)?;

@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 
 use weir_pool::CancelToken;
 
-use crate::error::{guard, guard_or, out, required};
+use crate::error::{cleared, guard, guard_or, required};
 use crate::tsan::{self, Mark};
 
 /// Cancels every task that was submitted with it, on any number of pools.
@@ -40,7 +40,8 @@ pub extern "C" fn pool_is_cancelled() -> c_int {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pool_token_new(token: *mut *mut pool_token_t) -> c_int {
     guard(|| {
-        let to = out(token, "token")?;
+        // SAFETY: the header's rules.
+        let to = unsafe { cleared(token, "token") }?;
         let made = Arc::new(pool_token_t(CancelToken::new()));
         // SAFETY: the header's rules.
         unsafe { to.write(Arc::into_raw(made).cast_mut()) };

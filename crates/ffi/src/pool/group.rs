@@ -13,7 +13,7 @@ use super::cancel::{cancellation, pool_token_t};
 use super::task::Marks;
 use super::with_pool;
 use crate::callback::{self, UserPtr};
-use crate::error::{Errno, Result, guard, guard_or, invalid, out, required};
+use crate::error::{Errno, Result, cleared, guard, guard_or, invalid, out, required};
 use crate::policy;
 use crate::sized::{self, SizedStruct};
 use crate::time::Wait;
@@ -141,7 +141,7 @@ pub unsafe extern "C" fn pool_group_new(
 ) -> c_int {
     // SAFETY: the header's rules.
     guard(|| unsafe {
-        let (made, options) = (out(group, "group")?, sized::read(options)?);
+        let (made, options) = (cleared(group, "group")?, sized::read(options)?);
         let limit = usize::try_from(options.limit)
             .map_err(|_| invalid!("limit is {}; it must be 0 or more", options.limit))?;
         with_pool(pool, |running| {

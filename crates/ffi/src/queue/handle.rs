@@ -1,13 +1,12 @@
 //! The counted handle that stands for a queue or a timer: making, sharing and freeing it.
 
 use std::ffi::c_int;
-use std::ptr;
 use std::sync::Arc;
 
 use weir_queue::{Receiver, Sender, Timer};
 
 use super::options::weir_queue_options_t;
-use crate::error::{Errno, Result, guard, guard_or, invalid, out, required};
+use crate::error::{Errno, Result, cleared, guard, guard_or, invalid, required};
 use crate::item::Item;
 use crate::sized;
 use crate::tsan::Mark;
@@ -62,18 +61,16 @@ impl weir_queue_t {
         name: &str,
         make: impl FnOnce() -> Result<Kind>,
     ) -> Result {
-        let to = out(to, name)?;
-        let made = make().map(|kind| {
-            let handle = Self {
-                kind,
-                closed: Mark::new(),
-                freed: Mark::new(),
-            };
-            Arc::into_raw(Arc::new(handle)).cast_mut()
-        });
         // SAFETY: the caller's promise.
-        unsafe { to.write(made.unwrap_or(ptr::null_mut())) };
-        made.map(drop)
+        let to = unsafe { cleared(to, name) }?;
+        let handle = Self {
+            kind: make()?,
+            closed: Mark::new(),
+            freed: Mark::new(),
+        };
+        // SAFETY: the caller's promise.
+        unsafe { to.write(Arc::into_raw(Arc::new(handle)).cast_mut()) };
+        Ok(())
     }
 
     /// Checks the argument called `queue`.
@@ -116,7 +113,7 @@ impl weir_queue_t {
 }
 
 /// Makes a queue that holds exactly `capacity` items, up to 2^26, or WEIR_UNBOUNDED. With 0 it is
-/// a rendezvous: each send waits for a receive. You get one reference, or NULL on failure.
+/// a rendezvous: each send waits for a receive. You get one reference.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn weir_queue_new(
     capacity: usize,

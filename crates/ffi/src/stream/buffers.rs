@@ -10,7 +10,7 @@ use super::handle::{weir_release_fn, weir_stream_t};
 use super::owned::Owned;
 use super::scope::Strand;
 use crate::callback::UserPtr;
-use crate::error::{Result, guard, guard_or, invalid, out, required};
+use crate::error::{Result, cleared, guard, guard_or, invalid, required};
 use crate::policy::{self, WEIR_OVERFLOW};
 use crate::queue::{control::weir_queue_stats_t, options::weir_weigh_fn};
 use crate::sized::{self, SizedStruct};
@@ -179,11 +179,9 @@ pub unsafe extern "C" fn weir_stream_monitor(
     monitor: *mut *mut weir_monitor_t,
 ) -> c_int {
     guard(|| {
-        // SAFETY: the user vouches for the stream.
-        let (stream, to) = (
-            unsafe { weir_stream_t::borrow(stream) }?,
-            out(monitor, "monitor")?,
-        );
+        // SAFETY: the user vouches for the arguments.
+        let (to, stream) =
+            unsafe { (cleared(monitor, "monitor")?, weir_stream_t::borrow(stream)?) };
         let monitor = stream
             .monitor
             .clone()

@@ -9,7 +9,7 @@ use super::handle::{refused, weir_release_fn, weir_stage_t, weir_stream_t};
 use super::owned::{Maker, Owned};
 use super::scope::{Scope, Strand};
 use crate::callback::UserPtr;
-use crate::error::{guard, guard_or, out, required};
+use crate::error::{cleared, guard, guard_or, required};
 use crate::sized::{self, SizedStruct};
 
 /// The Reactive Streams subscriber that feeds a stream. Its calls must not overlap, except that
@@ -89,7 +89,9 @@ pub unsafe extern "C" fn weir_stream_inlet(
     stream: *mut *mut weir_stream_t,
 ) -> c_int {
     guard(|| {
-        let (inlet_to, stream_to) = (out(inlet, "inlet")?, out(stream, "stream")?);
+        // SAFETY: the user gave these pointers to be written.
+        let (inlet_to, stream_to) = unsafe { (cleared(inlet, "inlet"), cleared(stream, "stream")) };
+        let (inlet_to, stream_to) = (inlet_to?, stream_to?);
         // SAFETY: the user vouches for the struct.
         let stage = unsafe { sized::read(stage) }?;
         let (inlet, flow) = weir_stream::inlet(prefetch).map_err(refused)?;

@@ -11,7 +11,7 @@ use super::handle::{refused, weir_stage_t, weir_stream_t, within};
 use super::operators::submitter;
 use super::owned::{Maker, Owned};
 use super::scope::{Scope, Strand};
-use crate::error::{Errno, Result, guard, guard_or, invalid, out, required};
+use crate::error::{Errno, Result, cleared, guard, guard_or, invalid, required};
 use crate::pool::pool_t;
 use crate::sized::{self, SizedStruct};
 use crate::time::Wait;
@@ -93,8 +93,8 @@ pub unsafe extern "C" fn weir_publisher_new(
     publisher: *mut *mut weir_publisher_t,
 ) -> c_int {
     guard(|| {
-        // SAFETY: the user vouches for the struct.
-        let (stage, to) = (unsafe { sized::read(stage) }?, out(publisher, "publisher")?);
+        // SAFETY: the user vouches for the arguments.
+        let (to, stage) = unsafe { (cleared(publisher, "publisher")?, sized::read(stage)?) };
         // Each subscriber names its own capacity, so this one is never used.
         let (hot, scope) = (HotPublisher::new(1).map_err(refused)?, Scope::new());
         let maker = Maker::new(&stage, &scope);
@@ -125,9 +125,9 @@ pub unsafe extern "C" fn weir_stream_share(
     publisher: *mut *mut weir_publisher_t,
 ) -> c_int {
     guard(|| {
-        let to = out(publisher, "publisher")?;
         // SAFETY: the user vouches for the arguments, and gives the stream up.
         unsafe {
+            let to = cleared(publisher, "publisher")?;
             let (pool, can_share) = (submitter(pool)?, weir_stream_t::borrow(stream)?.can_share);
             let (flow, strand) = weir_stream_t::consume(stream)?;
             let shared = within(&strand.scope, flow).share(&pool);
@@ -152,16 +152,14 @@ pub unsafe extern "C" fn weir_stream_from_publisher(
 ) -> c_int {
     guard(|| {
         // SAFETY: the user vouches for the arguments.
-        let (publisher, options) = unsafe {
+        let (to, publisher, options) = unsafe {
             (
+                cleared(stream, "stream")?,
                 required(publisher.as_ref(), "publisher")?,
                 sized::read(options)?,
             )
         };
-        let (to, strand) = (
-            out(stream, "stream")?,
-            Strand::new(Scope::after(publisher.scope.returned)),
-        );
+        let strand = Strand::new(Scope::after(publisher.scope.returned));
         let buffer = options.builder(capacity, &strand)?;
         let mut joined = publisher
             .joined

@@ -8,7 +8,7 @@ use weir_stream::{Flow, from_queue, generate, range};
 use super::handle::{fallible, weir_stage_t, weir_stream_t};
 use super::owned::{Maker, number};
 use super::scope::{Scope, Strand};
-use crate::error::{guard, invalid, out, required};
+use crate::error::{cleared, guard, invalid, required};
 use crate::queue::handle::weir_queue_t;
 use crate::sized;
 
@@ -28,7 +28,8 @@ pub unsafe extern "C" fn weir_stream_range(
     stream: *mut *mut weir_stream_t,
 ) -> c_int {
     guard(|| {
-        let stream = out(stream, "stream")?;
+        // SAFETY: the user gave this pointer to be written.
+        let stream = unsafe { cleared(stream, "stream") }?;
         let last = match count {
             ..0 => return Err(invalid!("count is {count}; it must be 0 or more")),
             0 => None,
@@ -58,7 +59,9 @@ pub unsafe extern "C" fn weir_stream_generate(
     stream: *mut *mut weir_stream_t,
 ) -> c_int {
     guard(|| {
-        let (next, stream) = (required(next, "next")?, out(stream, "stream")?);
+        // SAFETY: the user gave this pointer to be written.
+        let stream = unsafe { cleared(stream, "stream") }?;
+        let next = required(next, "next")?;
         // SAFETY: the user vouches for the struct.
         let stage = unsafe { sized::read(stage) }?;
         let strand = Strand::new(Scope::new());
@@ -95,7 +98,8 @@ pub unsafe extern "C" fn weir_stream_from_queue(
     stream: *mut *mut weir_stream_t,
 ) -> c_int {
     guard(|| {
-        let stream = out(stream, "stream")?;
+        // SAFETY: the user gave this pointer to be written.
+        let stream = unsafe { cleared(stream, "stream") }?;
         // SAFETY: the user vouches for the queue and the struct.
         let (queue, stage) = unsafe { (required(queue.as_ref(), "queue")?, sized::read(stage)?) };
         let receiver = queue.ends()?.receiver.clone();
