@@ -174,16 +174,23 @@ pub unsafe extern "C" fn pool_init_with(
 ) -> c_int {
     guard(|| {
         // SAFETY: the header's rules.
-        let (slot, options) = unsafe { (Slot::reset(pool)?, sized::read(options)?) };
+        let (slot, options) = unsafe { (Slot::reset(pool), sized::read(options)) };
+        let options = options?;
+        let report = |code| {
+            if !options.start_error.is_null() {
+                // SAFETY: the header's rules.
+                unsafe { options.start_error.write(code) };
+            }
+        };
+        report(0);
+        let slot = slot?;
         let (marks, fence) = (slot.marks, Fence::register());
         let builder = options.add_queue(options.add_size(Pool::builder())?)?;
         // SAFETY: the header's rules.
         let built = unsafe { options.add_threads(builder, marks) }?.build();
         marks.finished.acquire();
-        if !options.start_error.is_null() {
-            let code = built.as_ref().err().and_then(worker::start_error);
-            // SAFETY: the header's rules.
-            unsafe { options.start_error.write(code.unwrap_or(0)) };
+        if let Some(code) = built.as_ref().err().and_then(worker::start_error) {
+            report(code);
         }
         let (process, paused) = (Process::current(), AtomicBool::new(false));
         let running = Running {

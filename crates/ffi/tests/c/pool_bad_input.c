@@ -60,6 +60,16 @@ static void bad_options(void) {
     CHECK_EQ(live_threads(), 1);
 }
 
+static void a_refused_init_has_no_start_error(void) {
+    int error = 7;
+    pool_options_t options = {.size = sizeof options, .workers = -1, .start_error = &error};
+    INVALID(pool_init_with(&pool, &options), "workers is -1");
+    CHECK_EQ(error, 0);
+    error = 7;
+    INVALID(pool_init_with(NULL, &options), "pool is NULL");
+    CHECK_EQ(error, 0);
+}
+
 static void bad_calls_on_a_running_pool(void) {
     void *args[] = {NULL};
     size_t accepted = 99;
@@ -105,6 +115,7 @@ static void a_capacity_that_memory_cannot_hold(void) {
 int main(void) {
     RUN(a_null_pool);
     RUN(bad_options);
+    RUN(a_refused_init_has_no_start_error);
     RUN(bad_calls_on_a_running_pool);
     RUN(each_thread_has_its_own_last_error);
     RUN(a_capacity_that_memory_cannot_hold);
