@@ -83,29 +83,6 @@ fn message(payload: Box<dyn Any + Send>) -> String {
     text
 }
 
-/// Lets `try_map` give an error type to a stream that has none, and keep the one that a stream
-/// has. `Case` only keeps the two implementations apart, and is inferred.
-#[diagnostic::on_unimplemented(
-    message = "the stream's errors are `{Self}`, and this stage's are `{E}`",
-    note = "convert one to the other, for example with `Flow::map_err`"
-)]
-pub trait Widen<E, Case> {
-    /// Converts the error.
-    fn widen(self) -> E;
-}
-
-impl<E> Widen<E, Infallible> for Infallible {
-    fn widen(self) -> E {
-        match self {}
-    }
-}
-
-impl<E> Widen<E, ()> for E {
-    fn widen(self) -> E {
-        self
-    }
-}
-
 /// A pipeline was given a setting that cannot work.
 #[derive(Debug)]
 #[non_exhaustive]

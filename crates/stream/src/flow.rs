@@ -10,7 +10,6 @@ use weir_pool::Submitter;
 use weir_queue::{Builder, Overflow, Sender};
 
 use crate::ends::{self, IntoIter, IntoStream};
-use crate::error::Widen;
 use crate::op::backpressure::Buffered;
 use crate::op::chunks::Chunks;
 use crate::op::combine::{FlatMap, Merge, Zip};
@@ -20,7 +19,7 @@ use crate::op::par_map::ParMap;
 use crate::op::publish_on::PublishOn;
 use crate::op::take::{Take, TakeUntil};
 use crate::pull::{Setting, Sink, Step};
-use crate::{BoxFlow, BuildError, Error, Shared, Subscriber};
+use crate::{BoxFlow, BuildError, Error, Shared, Subscriber, Widen};
 
 /// A pipeline: a source, and the operators that follow it.
 ///
@@ -61,7 +60,8 @@ pub trait Flow: Sized {
 
     /// Like [`map`](Self::map), but the first `Err` ends the stream as [`Error::Failed`].
     ///
-    /// `E` is the flow's own error type, or any type if the flow has none yet.
+    /// `E` is the flow's own error type, or any type if the flow has none yet. `Case` is inferred
+    /// unless both are `Infallible`: see [`Widen`].
     fn try_map<U, E, F, Case>(self, f: F) -> Each<Self, TryMap<F, Case>>
     where
         F: FnMut(Self::Item) -> Result<U, E>,
@@ -399,7 +399,8 @@ pub trait Flow: Sized {
         })
     }
 
-    /// Like [`for_each`](Self::for_each), but the first `Err` cancels the flow.
+    /// Like [`for_each`](Self::for_each), but the first `Err` cancels the flow. `E` and `Case`
+    /// are as for [`try_map`](Self::try_map).
     ///
     /// # Errors
     ///

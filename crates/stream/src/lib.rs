@@ -44,6 +44,7 @@ pub mod raw;
 mod source;
 mod subscribe;
 mod task;
+mod widen;
 
 pub use weir_queue::{Builder, DropReason, Measured, Metrics, NameError, Overflow, Stats};
 
@@ -61,3 +62,4 @@ pub use self::protocol::{Publisher, Subscriber, Subscription};
 pub use self::source::inlet::{Inlet, from_publisher, inlet};
 pub use self::source::lazy::{from_iter, from_stream, generate, range};
 pub use self::source::queue::{from_queue, interval};
+pub use self::widen::Widen;

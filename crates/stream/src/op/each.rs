@@ -4,8 +4,9 @@ use std::marker::PhantomData;
 use std::ops::ControlFlow;
 use std::task::Waker;
 
-use crate::error::{Widen, guard};
+use crate::error::guard;
 use crate::pull::{Setting, Sink, Step, fail, opaque_debug};
+use crate::widen::Widen;
 use crate::{Error, Flow};
 
 /// What an operator does with one item.
