@@ -87,8 +87,12 @@ fn message(payload: Box<dyn Any + Send>) -> String {
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum BuildError {
-    /// The named argument is zero.
-    Zero(&'static str),
+    /// An argument is zero.
+    #[non_exhaustive]
+    Zero {
+        /// Which one, in words for people to read. The words may change in any release.
+        argument: &'static str,
+    },
     /// A rate is not a finite number, or is less than one item a year.
     Rate(f64),
     /// The queue behind a buffer could not be built.
@@ -97,9 +101,12 @@ pub enum BuildError {
 
 impl BuildError {
     /// Refuses the zero of any type of number or time.
-    pub(crate) fn if_zero<N: Default + PartialEq>(value: N, name: &'static str) -> Result<N, Self> {
+    pub(crate) fn if_zero<N: Default + PartialEq>(
+        value: N,
+        argument: &'static str,
+    ) -> Result<N, Self> {
         if value == N::default() {
-            Err(Self::Zero(name))
+            Err(Self::Zero { argument })
         } else {
             Ok(value)
         }
@@ -115,7 +122,7 @@ impl From<weir_queue::BuildError> for BuildError {
 impl fmt::Display for BuildError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Zero(name) => write!(f, "{name} is 0; it must be above 0"),
+            Self::Zero { argument } => write!(f, "{argument} is 0; it must be above 0"),
             Self::Rate(rate) => {
                 write!(
                     f,
