@@ -37,6 +37,8 @@ use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize, compiler_fence};
 
+use super::os::{Fence, thread_address};
+
 // Unlikely patterns, so that memory that was never initialised most probably reads as stopped.
 const OPEN: u32 = 0x5ec1_09e2;
 /// Open, on a system with no [`Fence`]: every call is counted.
@@ -291,57 +293,6 @@ impl Record {
     }
 }
 
-/// An address that no other live thread has, and that is not zero. A thread-local variable would
-/// cost a shared library a call.
-#[inline(always)]
-fn thread_address() -> usize {
-    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
-    // SAFETY: by the ABI, the first word of the thread's segment holds its own address.
-    unsafe {
-        let address: usize;
-        std::arch::asm!("mov {}, fs:0", out(reg) address, options(nostack, readonly, preserves_flags));
-        address
-    }
-    #[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
-    // SAFETY: it has no preconditions.
-    unsafe {
-        libc::pthread_self() as usize
-    }
-}
-
-/// Shows that this process can make all its threads execute a fence, with Linux's `membarrier`.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Fence(());
-
-impl Fence {
-    // The commands, from <linux/membarrier.h>.
-    const PRIVATE_EXPEDITED: libc::c_int = 1 << 3;
-    const REGISTER_PRIVATE_EXPEDITED: libc::c_int = 1 << 4;
-
-    /// Call this before starting threads: a process's first registration takes milliseconds if it
-    /// has several. Later ones return at once, so each pool asks for itself, and nothing that is
-    /// remembered goes stale through a fork or a new sandbox.
-    pub(super) fn register() -> Option<Self> {
-        Self::membarrier(Self::REGISTER_PRIVATE_EXPEDITED).then_some(Self(()))
-    }
-
-    /// Returns whether every thread has executed a full fence during the call.
-    fn everywhere() -> bool {
-        Self::membarrier(Self::PRIVATE_EXPEDITED)
-    }
-
-    #[cfg(target_os = "linux")]
-    fn membarrier(command: libc::c_int) -> bool {
-        // SAFETY: the call takes three integers, and touches no memory.
-        unsafe { libc::syscall(libc::SYS_membarrier, command, 0, 0) == 0 }
-    }
-
-    #[cfg(not(target_os = "linux"))]
-    fn membarrier(_command: libc::c_int) -> bool {
-        false
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -355,7 +306,7 @@ mod tests {
     }
 
     /// One thread plays every part in these tests, so they need no real fence.
-    const FENCE: Option<Fence> = Some(Fence(()));
+    const FENCE: Option<Fence> = Some(Fence::PRETEND);
 
     fn close(gate: &Gate<Arc<()>>) {
         gate.enter().unwrap().close_with(|| true);
@@ -449,10 +400,5 @@ mod tests {
         let freed = open(&gate, FENCE);
         close(&gate);
         assert!(freed());
-    }
-
-    #[test]
-    fn a_registered_fence_works() {
-        assert_eq!(Fence::register().is_some(), Fence::everywhere());
     }
 }

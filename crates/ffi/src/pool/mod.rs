@@ -7,6 +7,7 @@ mod gate;
 mod group;
 mod handle;
 mod options;
+mod os;
 mod parallel;
 mod schedule;
 mod stats;

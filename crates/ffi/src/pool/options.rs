@@ -7,7 +7,7 @@ use weir_pool::{Builder, MAX_WORKERS, Pool, raw};
 use weir_queue::raw::Process;
 
 use super::basic::{pool_t, pool_task_fn};
-use super::gate::Fence;
+use super::os::Fence;
 use super::task::{Marks, Task};
 use super::{Running, Slot, worker};
 use crate::callback::UserPtr;
