@@ -42,31 +42,54 @@ pub struct weir_queue_options_t {
 // SAFETY: it is `repr(C)` without padding, and zero is an integer, NULL or `None`.
 unsafe impl SizedStruct for weir_queue_options_t {}
 
+/// Sets the options that a queue and a stream's buffer have in common.
+pub(crate) fn limited<T>(
+    mut builder: Builder<T>,
+    capacity: usize,
+    overflow: c_int,
+    target_wait_ns: i64,
+    max_wait_ns: i64,
+) -> Result<Builder<T>> {
+    builder = match policy::capacity(capacity)? {
+        Some(capacity) => builder.capacity(capacity),
+        None => builder.unbounded(),
+    };
+    if let Some(target) = time::optional(target_wait_ns, "target_wait_ns")? {
+        builder = builder.target_wait(target);
+    }
+    if let Some(limit) = time::optional(max_wait_ns, "max_wait_ns")? {
+        builder = builder.max_wait(limit);
+    }
+    Ok(builder.overflow(policy::overflow(overflow, "overflow")?))
+}
+
+/// Gives `weigh` back if it is set together with `max_weight`, or neither is.
+pub(crate) fn paired(weigh: weir_weigh_fn, max_weight: u64) -> Result<weir_weigh_fn> {
+    if weigh.is_some() != (max_weight != 0) {
+        return Err(invalid!("weigh and max_weight must be set together"));
+    }
+    Ok(weigh)
+}
+
 impl weir_queue_options_t {
     pub(super) fn builder(&self, capacity: usize) -> Result<Builder<Item>> {
         sized::reserved(self.reserved)?;
-        let context = UserPtr::new(self.context);
-        let mut builder = match policy::capacity(capacity)? {
-            Some(capacity) => Builder::new().capacity(capacity),
-            None => Builder::new().unbounded(),
-        };
-        builder = builder.overflow(policy::overflow(self.overflow, "overflow")?);
+        let (context, mut builder) = (UserPtr::new(self.context), Builder::new());
         if let Some(handler) = drop_handler(self.on_drop, context) {
             builder = builder.on_drop(handler);
         }
-        if let Some(target) = time::optional(self.target_wait_ns, "target_wait_ns")? {
-            builder = builder.target_wait(target);
-        }
-        if let Some(limit) = time::optional(self.max_wait_ns, "max_wait_ns")? {
-            builder = builder.max_wait(limit);
-        }
-        match (self.weigh, self.max_weight) {
-            (None, 0) => Ok(builder),
-            (Some(weigh), max @ 1..) => Ok(builder.max_weight(max, move |item: &Item| {
+        if let Some(weigh) = paired(self.weigh, self.max_weight)? {
+            builder = builder.max_weight(self.max_weight, move |item: &Item| {
                 // SAFETY: the user gave this function for these items and this context.
                 item.lend(|item| unsafe { weigh(item, context.get()) })
-            })),
-            _ => Err(invalid!("weigh and max_weight must be set together")),
+            });
         }
+        limited(
+            builder,
+            capacity,
+            self.overflow,
+            self.target_wait_ns,
+            self.max_wait_ns,
+        )
     }
 }

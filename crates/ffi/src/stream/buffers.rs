@@ -12,9 +12,9 @@ use super::scope::Strand;
 use crate::callback::UserPtr;
 use crate::error::{Result, cleared, guard, guard_or, invalid, required};
 use crate::policy::{self, WEIR_OVERFLOW};
-use crate::queue::{control::weir_queue_stats_t, options::weir_weigh_fn};
+use crate::queue::control::weir_queue_stats_t;
+use crate::queue::options::{limited, paired, weir_weigh_fn};
 use crate::sized::{self, SizedStruct};
-use crate::time;
 
 /// How a stream's buffer behaves. What it drops goes to the `discard` of the item's maker.
 #[repr(C)]
@@ -52,14 +52,9 @@ pub(super) fn weigher(
     context: UserPtr,
     strand: &Strand,
 ) -> Result<Option<impl Fn(&Owned) -> u64 + Send + Sync + use<>>> {
-    if weigh.is_some() != (max_weight != 0) {
-        return Err(invalid!(
-            "options->max_weight and options->weigh must be set together"
-        ));
-    }
     // A monitor or a publisher keeps the queue's closures, and must not keep the stream's scope.
     let scope = Arc::downgrade(&strand.scope);
-    Ok(weigh.map(|weigh| {
+    Ok(paired(weigh, max_weight)?.map(|weigh| {
         move |item: &Owned| {
             scope.upgrade().map_or(0, |scope| {
                 // SAFETY: the user gave this function for these items and this context.
@@ -75,27 +70,17 @@ fn discarding() -> Builder<Owned> {
 
 impl weir_buffer_options_t {
     pub(super) fn builder(&self, capacity: usize, strand: &Strand) -> Result<Builder<Owned>> {
-        let mut queue =
-            discarding().overflow(policy::overflow(self.overflow, "options->overflow")?);
-        queue = match policy::capacity(capacity)? {
-            Some(capacity) => queue.capacity(capacity),
-            None => queue.unbounded(),
-        };
-        if let Some(target) = time::optional(self.target_wait_ns, "options->target_wait_ns")? {
-            queue = queue.target_wait(target);
-        }
-        if let Some(limit) = time::optional(self.max_wait_ns, "options->max_wait_ns")? {
-            queue = queue.max_wait(limit);
-        }
-        if let Some(weigh) = weigher(
-            self.max_weight,
-            self.weigh,
-            UserPtr::new(self.context),
-            strand,
-        )? {
+        let (context, mut queue) = (UserPtr::new(self.context), discarding());
+        if let Some(weigh) = weigher(self.max_weight, self.weigh, context, strand)? {
             queue = queue.max_weight(self.max_weight, weigh);
         }
-        Ok(queue)
+        limited(
+            queue,
+            capacity,
+            self.overflow,
+            self.target_wait_ns,
+            self.max_wait_ns,
+        )
     }
 
     pub(super) fn join(&self, strand: &Strand) {
