@@ -4,7 +4,8 @@
 //! follows the same rules:
 //!
 //! - Its body runs inside `error::guard`, which turns a `Result` into 0 or an errno and stops
-//!   panics. It checks every argument before it changes anything.
+//!   panics. It checks every argument before it changes anything. The few that cannot fail, panic
+//!   or call back, such as `pool_is_cancelled` and the retains, need no guard.
 //! - Integers come in and become enums in `policy` and `time`. Structs that start with `size` are
 //!   read and written by `sized`.
 //! - A user's function is typed `extern "C-unwind"` and called inside `callback::call`.

@@ -13,10 +13,13 @@ pub trait Publisher<T, E = Infallible> {
     /// Calls `subscriber.on_subscribe`, then `on_next` at most as often as it requests, then at
     /// most one of `on_error` and `on_complete`. The calls never overlap.
     ///
-    /// A flow that uses a pool runs, with its subscriber, on the pool nearest its end (unless a
-    /// source that may block has that pool's only worker). Any other runs inside `subscribe` and
-    /// [`Subscription::request`] for as long as it has items and demand. If an item comes later,
-    /// from a timer or another thread, the subscription gets a thread of its own until it ends;
+    /// A flow with a `publish_on` or a `par_map` runs, with its subscriber, on the pool of the last
+    /// of them (unless a source that may block has that pool's only worker). A [`Feed`](crate::Feed)
+    /// starts a new flow, to which the pools of a shared one do not count.
+    ///
+    /// Any other flow runs inside `subscribe` and [`Subscription::request`] for as long as it has
+    /// items and demand. If an item comes later, from a timer or another thread, the subscription
+    /// gets a thread of its own until it ends, which blocks asynchronous signals;
     /// [`Flow::subscribe_on`](crate::Flow::subscribe_on) names a pool instead.
     fn subscribe(self, subscriber: impl Subscriber<T, E>);
 }

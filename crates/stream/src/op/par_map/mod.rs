@@ -18,11 +18,16 @@ use self::crew::{Crew, Place, WakeAt};
 use crate::pull::{Downstream, Setting, Sink, Step, Upstream, break_if, opaque_debug};
 use crate::{BuildError, DropReason, Error, Flow};
 
-/// The longest that a finished result waits for others to finish.
+/// The longest that a finished result waits for others to finish. A wake-up takes some microseconds,
+/// so one in this time costs little, and a stream's turn on a worker may delay it as long anyway.
 const LINGER: Duration = Duration::from_millis(1);
 
 /// With fewer unfinished items than this to a lane, too few wake-ups are saved to pay for an alarm.
 const WORTH_LINGERING: usize = 4;
+
+/// While there are results to deliver, the window is refilled only once more than one part in this
+/// many is free. That spreads the cost of a pull over many items, and the rest keeps the pool busy.
+const REFILL_PARTS: usize = 4;
 
 /// Results, in the order in which they will be delivered.
 struct Window<U> {
@@ -208,7 +213,8 @@ where
         // Refilling comes first, so that the pool works while the consumer does; but a source that
         // may wait is not called while there is something to deliver.
         let can_deliver = demand > 0 && self.window.head().is_some();
-        let worth_refilling = !self.may_block && self.limit - self.in_flight() > self.limit / 4;
+        let worth_refilling =
+            !self.may_block && self.limit - self.in_flight() > self.limit / REFILL_PARTS;
         let progress = (!can_deliver || worth_refilling) && self.refill(waker, demand > 0);
 
         let mut downstream = Downstream::new(sink, demand);
