@@ -75,7 +75,7 @@ int pool_shutdown(pool_t *pool);
  *
  * Results are 0 or a positive errno, as in pthreads:
  *
- *     EINVAL     a bad argument, and nothing was changed; weir_last_error() says which
+ *     EINVAL     a bad argument, and nothing was done; weir_last_error() says which
  *     EAGAIN     the call would have to wait and may not, or no thread could be started
  *     ETIMEDOUT  the timeout ran out
  *     EPIPE      closed or shut down
@@ -86,6 +86,7 @@ int pool_shutdown(pool_t *pool);
  *     ECHILD     the pool was inherited through fork(); a child may make pools of its own
  *
  * Your own error codes come back through out-parameters, never as results. No call returns EINTR.
+ * A call that makes something for you to free stores NULL in its place when it fails.
  *
  * Option and statistics structs start with `size`, which you set to their sizeof. An option that
  * is zero has its default, and NULL means all defaults:
@@ -614,7 +615,7 @@ typedef struct weir_queue_t weir_queue_t;
 
 /**
  * Makes a queue that holds exactly `capacity` items, up to 2^26, or WEIR_UNBOUNDED. With 0 it is
- * a rendezvous: each send waits for a receive. You get one reference, or NULL on failure.
+ * a rendezvous: each send waits for a receive. You get one reference.
  */
 int weir_queue_new(size_t capacity,
                    const weir_queue_options_t *options,
@@ -629,6 +630,10 @@ weir_queue_t *weir_queue_retain(weir_queue_t *queue);
 /**
  * Gives up one reference; NULL is ignored. The last drops what is queued as WEIR_CANCELLED, and
  * with no reference left the drop handler must not use this queue.
+ *
+ * If a stream still reads the queue (weir_stream_from_queue, weir_stream_take_until), the last
+ * reference only closes it. What is left is dropped when the last such stream is over or freed, so
+ * the drop handler's context must last until then.
  */
 void weir_queue_free(weir_queue_t *queue);
 
@@ -881,13 +886,16 @@ int weir_stream_map(weir_stream_t *stream, weir_map_fn map, const weir_stage_t *
 int weir_stream_filter(weir_stream_t *stream, weir_filter_fn keep, const weir_stage_t *stage);
 
 /** Completes the stream after `count` items, and cancels the stages before. */
-int weir_stream_take(weir_stream_t *stream, uint64_t count);
+int weir_stream_take(weir_stream_t *stream, int64_t count);
 
 /**
- * Completes the stream when `signal` is closed or freed, or when it can take an item from it,
- * which it ignores. `signal` may be a timer. Later stages deliver what they hold, so right after
- * the source this is a graceful stop. What earlier stages hold is discarded, and that includes
- * the buffer of weir_stream_from_publisher: to drain that, close the publisher instead.
+ * Completes the stream when `signal` is closed, or when it can take an item from it, which it
+ * ignores. Freeing a queue's last reference closes it. `signal` may be a timer, which goes on for
+ * the stream when you free it.
+ *
+ * Later stages deliver what they hold, so right after the source this is a graceful stop. What
+ * earlier stages hold is discarded, and that includes the buffer of weir_stream_from_publisher:
+ * to drain that, close the publisher instead.
  */
 int weir_stream_take_until(weir_stream_t *stream, weir_queue_t *signal);
 
@@ -966,7 +974,7 @@ int weir_stream_for_each(weir_stream_t *stream, weir_next_fn on_next, void *cont
  * The stream runs on `pool`. If that is NULL it runs on the pool of its last stage that has one,
  * unless a generator or an inlet has that pool's only worker. Otherwise it runs inside this call
  * and weir_subscription_request; an item that comes later, from another thread or a timer, then
- * gets the subscription a thread of its own until it ends.
+ * gets the subscription a thread of its own until it ends, which blocks asynchronous signals.
  */
 int weir_stream_subscribe(weir_stream_t *stream,
                           pool_t *pool,
@@ -1030,7 +1038,7 @@ typedef struct weir_buffer_options_t {
     size_t size;
     /** When full, WEIR_BLOCK pauses the source, and WEIR_FAIL ends the stream with EAGAIN. */
     int overflow;
-    /** If 1, an error is delivered at once, and the buffered items before it are discarded. */
+    /** Nonzero: an error is delivered at once, and the buffered items before it are discarded. */
     int errors_first;
     /** As for a queue. */
     int64_t target_wait_ns;
@@ -1103,9 +1111,12 @@ typedef struct weir_publisher_stats_t {
 int weir_publisher_new(const weir_stage_t *stage, weir_publisher_t **publisher);
 
 /**
- * Makes a publisher that `stream` feeds on `pool`, and frees the stream when it is over. It starts
- * when a subscriber first requests an item, keeps to the pace of the slowest whose policy is
- * WEIR_BLOCK, and is cancelled when the last one leaves.
+ * Makes a publisher that `stream` feeds on `pool`, and frees the stream when it is over.
+ *
+ * Nothing runs until a stream from weir_stream_from_publisher does. `stream` then has no demand
+ * until a subscriber first requests an item: it can end, and stages that work ahead of demand,
+ * such as par_map and on_backpressure, do so. From that request on it keeps to the pace of the
+ * slowest subscriber whose policy is WEIR_BLOCK. It is cancelled when the last leaves.
  */
 int weir_stream_share(weir_stream_t *stream, pool_t *pool, weir_publisher_t **publisher);
 
@@ -1151,7 +1162,7 @@ void weir_publisher_free(weir_publisher_t *publisher);
 
 /**
  * The Reactive Streams subscriber that feeds a stream. Its calls must not overlap, except that
- * they may be made from inside `request` and `cancel`.
+ * they may be made from inside `request`, `cancel` and `release`.
  */
 typedef struct weir_inlet_t weir_inlet_t;
 
@@ -1196,7 +1207,12 @@ int weir_inlet_next(weir_inlet_t *inlet, void *item);
 /** Ends the stream after the items pushed so far: complete if `error` is 0, or else with that code. */
 int weir_inlet_close(weir_inlet_t *inlet, int error);
 
-/** Frees an inlet. If it was not closed, its stream ends with EPIPE. */
+/**
+ * Frees an inlet. If it was not closed, its stream ends with EPIPE.
+ *
+ * After a close or a free, Weir begins no `request` or `cancel`, but one that another thread has
+ * begun may still run. If they use the inlet, close it, and free it in the upstream's `release`.
+ */
 void weir_inlet_free(weir_inlet_t *inlet);
 
 /* ================================================================================================
@@ -1229,8 +1245,8 @@ typedef struct weir_named_t {
 } weir_named_t;
 
 /**
- * Gives the statistics of `count` sources as a string for you to free(), or NULL on failure. Two
- * sources of one kind may not have the same name. A pool that has been shut down is left out.
+ * Gives the statistics of `count` sources as a string for you to free(). Two sources of one kind
+ * may not have the same name. A pool that has been shut down is left out.
  */
 int weir_metrics_text(const weir_named_t *sources, size_t count, char **text);
 
