@@ -1211,7 +1211,7 @@ int weir_inlet_close(weir_inlet_t *inlet, int error);
  * Frees an inlet. If it was not closed, its stream ends with EPIPE.
  *
  * After a close or a free, Weir begins no `request` or `cancel`, but one that another thread has
- * begun may still run. If they use the inlet, close it, and free it in the upstream's `release`.
+ * begun may still run. If they use the inlet, close it, and free it only after `release`.
  */
 void weir_inlet_free(weir_inlet_t *inlet);
 

@@ -170,7 +170,7 @@ pub unsafe extern "C" fn weir_inlet_close(inlet: *mut weir_inlet_t, error: c_int
 /// Frees an inlet. If it was not closed, its stream ends with EPIPE.
 ///
 /// After a close or a free, Weir begins no `request` or `cancel`, but one that another thread has
-/// begun may still run. If they use the inlet, close it, and free it in the upstream's `release`.
+/// begun may still run. If they use the inlet, close it, and free it only after `release`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn weir_inlet_free(inlet: *mut weir_inlet_t) {
     if !inlet.is_null() {
