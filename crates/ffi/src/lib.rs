@@ -4,7 +4,8 @@
 //! follows the same rules:
 //!
 //! - Its body runs inside `error::guard`, which turns a `Result` into 0 or an errno and stops
-//!   panics. It checks every argument before it changes anything.
+//!   panics. It checks every argument before it changes anything. The few that cannot fail, panic
+//!   or call back, such as `pool_is_cancelled` and the retains, need no guard.
 //! - Integers come in and become enums in `policy` and `time`. Structs that start with `size` are
 //!   read and written by `sized`.
 //! - A user's function is typed `extern "C-unwind"` and called inside `callback::call`.
@@ -19,6 +20,11 @@
 //! NULL or valid for what its type says, and a callback may be called from any thread.
 
 #![allow(non_camel_case_types, reason = "exported types carry their C names")]
+
+// With narrower pointers the structs that start with `size` would have padding, which `sized` would
+// take for fields.
+#[cfg(not(target_pointer_width = "64"))]
+compile_error!("libweir needs a 64-bit target");
 
 mod batch;
 mod callback;

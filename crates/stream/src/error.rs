@@ -83,35 +83,16 @@ fn message(payload: Box<dyn Any + Send>) -> String {
     text
 }
 
-/// Lets `try_map` give an error type to a stream that has none, and keep the one that a stream
-/// has. `Case` only keeps the two implementations apart, and is inferred.
-#[diagnostic::on_unimplemented(
-    message = "the stream's errors are `{Self}`, and this stage's are `{E}`",
-    note = "convert one to the other, for example with `Flow::map_err`"
-)]
-pub trait Widen<E, Case> {
-    /// Converts the error.
-    fn widen(self) -> E;
-}
-
-impl<E> Widen<E, Infallible> for Infallible {
-    fn widen(self) -> E {
-        match self {}
-    }
-}
-
-impl<E> Widen<E, ()> for E {
-    fn widen(self) -> E {
-        self
-    }
-}
-
 /// A pipeline was given a setting that cannot work.
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum BuildError {
-    /// The named argument is zero.
-    Zero(&'static str),
+    /// An argument is zero.
+    #[non_exhaustive]
+    Zero {
+        /// Which one, in words for people to read. The words may change in any release.
+        argument: &'static str,
+    },
     /// A rate is not a finite number, or is less than one item a year.
     Rate(f64),
     /// The queue behind a buffer could not be built.
@@ -120,9 +101,12 @@ pub enum BuildError {
 
 impl BuildError {
     /// Refuses the zero of any type of number or time.
-    pub(crate) fn if_zero<N: Default + PartialEq>(value: N, name: &'static str) -> Result<N, Self> {
+    pub(crate) fn if_zero<N: Default + PartialEq>(
+        value: N,
+        argument: &'static str,
+    ) -> Result<N, Self> {
         if value == N::default() {
-            Err(Self::Zero(name))
+            Err(Self::Zero { argument })
         } else {
             Ok(value)
         }
@@ -138,7 +122,7 @@ impl From<weir_queue::BuildError> for BuildError {
 impl fmt::Display for BuildError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Zero(name) => write!(f, "{name} is 0; it must be above 0"),
+            Self::Zero { argument } => write!(f, "{argument} is 0; it must be above 0"),
             Self::Rate(rate) => {
                 write!(
                     f,

@@ -10,11 +10,11 @@ use super::handle::{weir_release_fn, weir_stream_t};
 use super::owned::Owned;
 use super::scope::Strand;
 use crate::callback::UserPtr;
-use crate::error::{Result, guard, guard_or, invalid, out, required};
+use crate::error::{Result, cleared, guard, guard_or, invalid, required};
 use crate::policy::{self, WEIR_OVERFLOW};
-use crate::queue::{control::weir_queue_stats_t, options::weir_weigh_fn};
+use crate::queue::control::weir_queue_stats_t;
+use crate::queue::options::{limited, paired, weir_weigh_fn};
 use crate::sized::{self, SizedStruct};
-use crate::time;
 
 /// How a stream's buffer behaves. What it drops goes to the `discard` of the item's maker.
 #[repr(C)]
@@ -23,7 +23,7 @@ pub struct weir_buffer_options_t {
     pub size: usize,
     /// When full, WEIR_BLOCK pauses the source, and WEIR_FAIL ends the stream with EAGAIN.
     pub overflow: c_int,
-    /// If 1, an error is delivered at once, and the buffered items before it are discarded.
+    /// Nonzero: an error is delivered at once, and the buffered items before it are discarded.
     pub errors_first: c_int,
     /// As for a queue.
     pub target_wait_ns: i64,
@@ -52,14 +52,9 @@ pub(super) fn weigher(
     context: UserPtr,
     strand: &Strand,
 ) -> Result<Option<impl Fn(&Owned) -> u64 + Send + Sync + use<>>> {
-    if weigh.is_some() != (max_weight != 0) {
-        return Err(invalid!(
-            "options->max_weight and options->weigh must be set together"
-        ));
-    }
     // A monitor or a publisher keeps the queue's closures, and must not keep the stream's scope.
     let scope = Arc::downgrade(&strand.scope);
-    Ok(weigh.map(|weigh| {
+    Ok(paired(weigh, max_weight)?.map(|weigh| {
         move |item: &Owned| {
             scope.upgrade().map_or(0, |scope| {
                 // SAFETY: the user gave this function for these items and this context.
@@ -75,33 +70,17 @@ fn discarding() -> Builder<Owned> {
 
 impl weir_buffer_options_t {
     pub(super) fn builder(&self, capacity: usize, strand: &Strand) -> Result<Builder<Owned>> {
-        if !matches!(self.errors_first, 0 | 1) {
-            return Err(invalid!(
-                "options->errors_first is {}; it must be 0 or 1",
-                self.errors_first
-            ));
-        }
-        let mut queue =
-            discarding().overflow(policy::overflow(self.overflow, "options->overflow")?);
-        queue = match policy::capacity(capacity)? {
-            Some(capacity) => queue.capacity(capacity),
-            None => queue.unbounded(),
-        };
-        if let Some(target) = time::optional(self.target_wait_ns, "options->target_wait_ns")? {
-            queue = queue.target_wait(target);
-        }
-        if let Some(limit) = time::optional(self.max_wait_ns, "options->max_wait_ns")? {
-            queue = queue.max_wait(limit);
-        }
-        if let Some(weigh) = weigher(
-            self.max_weight,
-            self.weigh,
-            UserPtr::new(self.context),
-            strand,
-        )? {
+        let (context, mut queue) = (UserPtr::new(self.context), discarding());
+        if let Some(weigh) = weigher(self.max_weight, self.weigh, context, strand)? {
             queue = queue.max_weight(self.max_weight, weigh);
         }
-        Ok(queue)
+        limited(
+            queue,
+            capacity,
+            self.overflow,
+            self.target_wait_ns,
+            self.max_wait_ns,
+        )
     }
 
     pub(super) fn join(&self, strand: &Strand) {
@@ -137,7 +116,7 @@ pub unsafe extern "C" fn weir_stream_on_backpressure_buffer(
         let queue = options.builder(capacity, &stream.strand)?;
         add_buffer(stream, |flow| {
             let buffered = flow.on_backpressure_buffer_with(queue)?;
-            Ok(if options.errors_first == 1 {
+            Ok(if options.errors_first != 0 {
                 buffered.errors_first()
             } else {
                 buffered
@@ -185,11 +164,9 @@ pub unsafe extern "C" fn weir_stream_monitor(
     monitor: *mut *mut weir_monitor_t,
 ) -> c_int {
     guard(|| {
-        // SAFETY: the user vouches for the stream.
-        let (stream, to) = (
-            unsafe { weir_stream_t::borrow(stream) }?,
-            out(monitor, "monitor")?,
-        );
+        // SAFETY: the user vouches for the arguments.
+        let (to, stream) =
+            unsafe { (cleared(monitor, "monitor")?, weir_stream_t::borrow(stream)?) };
         let monitor = stream
             .monitor
             .clone()

@@ -3,17 +3,17 @@
 use std::ffi::{c_int, c_void};
 use std::sync::Arc;
 
-use weir_stream::{Error, Inlet, Subscription};
+use weir_stream::{Error, Inlet, Subscription, raw};
 
 use super::handle::{refused, weir_release_fn, weir_stage_t, weir_stream_t};
 use super::owned::{Maker, Owned};
 use super::scope::{Scope, Strand};
 use crate::callback::UserPtr;
-use crate::error::{guard, guard_or, out, required};
+use crate::error::{cleared, guard, guard_or, required};
 use crate::sized::{self, SizedStruct};
 
 /// The Reactive Streams subscriber that feeds a stream. Its calls must not overlap, except that
-/// they may be made from inside `request` and `cancel`.
+/// they may be made from inside `request`, `cancel` and `release`.
 pub struct weir_inlet_t(Arc<Entrance>);
 
 struct Entrance {
@@ -89,7 +89,9 @@ pub unsafe extern "C" fn weir_stream_inlet(
     stream: *mut *mut weir_stream_t,
 ) -> c_int {
     guard(|| {
-        let (inlet_to, stream_to) = (out(inlet, "inlet")?, out(stream, "stream")?);
+        // SAFETY: the user gave these pointers to be written.
+        let (inlet_to, stream_to) = unsafe { (cleared(inlet, "inlet"), cleared(stream, "stream")) };
+        let (inlet_to, stream_to) = (inlet_to?, stream_to?);
         // SAFETY: the user vouches for the struct.
         let stage = unsafe { sized::read(stage) }?;
         let (inlet, flow) = weir_stream::inlet(prefetch).map_err(refused)?;
@@ -126,12 +128,13 @@ pub unsafe extern "C" fn weir_inlet_subscribe(
         );
         let (context, strand) = (UserPtr::new(upstream.context), Strand::new(Scope::new()));
         strand.scope.adopt(upstream.release, context);
-        entrance.inlet.attach(Arc::new(Upstream {
+        let upstream = Upstream {
             request,
             cancel,
             context,
             strand,
-        }));
+        };
+        raw::attach(&entrance.inlet, Arc::new(upstream));
         Ok(())
     })
 }
@@ -142,7 +145,9 @@ pub unsafe extern "C" fn weir_inlet_subscribe(
 pub unsafe extern "C" fn weir_inlet_next(inlet: *mut weir_inlet_t, item: *mut c_void) -> c_int {
     guard(|| {
         // SAFETY: the user vouches for the inlet.
-        unsafe { entrance(inlet) }.map(|entrance| entrance.inlet.push(entrance.maker.own(item)))
+        let entrance = unsafe { entrance(inlet) }?;
+        raw::push(&entrance.inlet, entrance.maker.own(item));
+        Ok(())
     })
 }
 
@@ -153,22 +158,29 @@ pub unsafe extern "C" fn weir_inlet_close(inlet: *mut weir_inlet_t, error: c_int
         // SAFETY: the user vouches for the inlet.
         let entrance = unsafe { entrance(inlet) }?;
         entrance.scope.returned.release();
-        entrance.inlet.close(if error == 0 {
-            Ok(())
-        } else {
-            Err(Error::Failed(error))
-        });
+        let end = match error {
+            0 => Ok(()),
+            _ => Err(Error::Failed(error)),
+        };
+        raw::close(&entrance.inlet, end);
         Ok(())
     })
 }
 
 /// Frees an inlet. If it was not closed, its stream ends with EPIPE.
+///
+/// After a close or a free, Weir begins no `request` or `cancel`, but one that another thread has
+/// begun may still run. If they use the inlet, close it, and free it only after `release`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn weir_inlet_free(inlet: *mut weir_inlet_t) {
     if !inlet.is_null() {
         // SAFETY: the user gives up an inlet, which came from a box.
         let inlet = unsafe { Box::from_raw(inlet) };
         inlet.0.scope.returned.release();
-        guard_or((), || drop(inlet));
+        guard_or((), move || {
+            // A call that this one is inside may keep the parts for a while yet.
+            raw::close(&inlet.0.inlet, Err(Error::Disconnected));
+            drop(inlet);
+        });
     }
 }

@@ -11,7 +11,7 @@ use super::handle::{refused, weir_stage_t, weir_stream_t, within};
 use super::operators::submitter;
 use super::owned::{Maker, Owned};
 use super::scope::{Scope, Strand};
-use crate::error::{Errno, Result, guard, guard_or, invalid, out, required};
+use crate::error::{Errno, Result, cleared, guard, guard_or, invalid, required};
 use crate::pool::pool_t;
 use crate::sized::{self, SizedStruct};
 use crate::time::Wait;
@@ -93,8 +93,8 @@ pub unsafe extern "C" fn weir_publisher_new(
     publisher: *mut *mut weir_publisher_t,
 ) -> c_int {
     guard(|| {
-        // SAFETY: the user vouches for the struct.
-        let (stage, to) = (unsafe { sized::read(stage) }?, out(publisher, "publisher")?);
+        // SAFETY: the user vouches for the arguments.
+        let (to, stage) = unsafe { (cleared(publisher, "publisher")?, sized::read(stage)?) };
         // Each subscriber names its own capacity, so this one is never used.
         let (hot, scope) = (HotPublisher::new(1).map_err(refused)?, Scope::new());
         let maker = Maker::new(&stage, &scope);
@@ -112,9 +112,12 @@ pub unsafe extern "C" fn weir_publisher_new(
     })
 }
 
-/// Makes a publisher that `stream` feeds on `pool`, and frees the stream when it is over. It starts
-/// when a subscriber first requests an item, keeps to the pace of the slowest whose policy is
-/// WEIR_BLOCK, and is cancelled when the last one leaves.
+/// Makes a publisher that `stream` feeds on `pool`, and frees the stream when it is over.
+///
+/// Nothing runs until a stream from weir_stream_from_publisher does. `stream` then has no demand
+/// until a subscriber first requests an item: it can end, and stages that work ahead of demand,
+/// such as par_map and on_backpressure, do so. From that request on it keeps to the pace of the
+/// slowest subscriber whose policy is WEIR_BLOCK. It is cancelled when the last leaves.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn weir_stream_share(
     stream: *mut weir_stream_t,
@@ -122,9 +125,9 @@ pub unsafe extern "C" fn weir_stream_share(
     publisher: *mut *mut weir_publisher_t,
 ) -> c_int {
     guard(|| {
-        let to = out(publisher, "publisher")?;
         // SAFETY: the user vouches for the arguments, and gives the stream up.
         unsafe {
+            let to = cleared(publisher, "publisher")?;
             let (pool, can_share) = (submitter(pool)?, weir_stream_t::borrow(stream)?.can_share);
             let (flow, strand) = weir_stream_t::consume(stream)?;
             let shared = within(&strand.scope, flow).share(&pool);
@@ -149,16 +152,14 @@ pub unsafe extern "C" fn weir_stream_from_publisher(
 ) -> c_int {
     guard(|| {
         // SAFETY: the user vouches for the arguments.
-        let (publisher, options) = unsafe {
+        let (to, publisher, options) = unsafe {
             (
+                cleared(stream, "stream")?,
                 required(publisher.as_ref(), "publisher")?,
                 sized::read(options)?,
             )
         };
-        let (to, strand) = (
-            out(stream, "stream")?,
-            Strand::new(Scope::after(publisher.scope.returned)),
-        );
+        let strand = Strand::new(Scope::after(publisher.scope.returned));
         let buffer = options.builder(capacity, &strand)?;
         let mut joined = publisher
             .joined
@@ -181,7 +182,7 @@ pub unsafe extern "C" fn weir_stream_from_publisher(
 
         options.join(&strand);
         let monitor = Some(feed.monitor());
-        let feed = if options.errors_first == 1 {
+        let feed = if options.errors_first != 0 {
             feed.errors_first()
         } else {
             feed

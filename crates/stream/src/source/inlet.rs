@@ -72,7 +72,7 @@ enum State {
     /// For `on_subscribe`, with the flow's waker.
     Waiting(Option<Waker>),
     Subscribed(Arc<dyn Subscription>),
-    /// The publisher has ended the stream, or the flow has been dropped.
+    /// The publisher has ended the stream, or the inlet or the flow has been dropped.
     Over,
 }
 
@@ -92,16 +92,15 @@ impl Link {
 /// The subscriber that feeds a flow. See [`inlet`].
 ///
 /// An item that was not requested ends the flow with [`Error::Overflow`]; dropping the inlet before
-/// the last signal ends it with [`Error::Disconnected`].
+/// the last signal ends it with [`Error::Disconnected`]. After the last signal or the drop, no
+/// further call on the subscription begins.
 pub struct Inlet<T, E> {
     intake: Intake<T, E>,
     link: Arc<Link>,
 }
 
-/// Not public API: the subscriber's methods for C, whose callbacks may call back into the inlet.
-#[doc(hidden)]
 impl<T, E> Inlet<T, E> {
-    pub fn attach(&self, subscription: Arc<dyn Subscription>) {
+    pub(crate) fn attach(&self, subscription: Arc<dyn Subscription>) {
         let mut state = self.link.state.lock();
         if let State::Waiting(waker) = &mut *state {
             let waker = waker.take();
@@ -115,7 +114,7 @@ impl<T, E> Inlet<T, E> {
         }
     }
 
-    pub fn push(&self, item: T) {
+    pub(crate) fn push(&self, item: T) {
         if self
             .link
             .requested
@@ -129,9 +128,15 @@ impl<T, E> Inlet<T, E> {
         }
     }
 
-    pub fn close(&self, end: Result<(), Error<E>>) {
+    pub(crate) fn close(&self, end: Result<(), Error<E>>) {
         drop(self.link.end());
         self.intake.close(end);
+    }
+}
+
+impl<T, E> Drop for Inlet<T, E> {
+    fn drop(&mut self) {
+        drop(self.link.end());
     }
 }
 
