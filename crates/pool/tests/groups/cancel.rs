@@ -97,7 +97,7 @@ fn queued_and_held_jobs_expire() {
                     Ok(())
                 };
                 group.submit(first).unwrap();
-                until(|| pool.stats().queued == 0);
+                eventually(|| pool.stats().queued == 0);
                 if pool.stats().dropped == 0 {
                     break (pool, group, steps);
                 }

@@ -23,7 +23,7 @@ fn the_first_error_is_kept_and_stops_the_rest() {
         let signalled = Busy::then(&group, || Err(if is_cancelled() { 2 } else { 3 }));
         (0..3).for_each(|n| group.submit(ran.job(n)).unwrap());
         drop(failing);
-        until(|| pool.stats().dropped_cancelled == 3);
+        eventually(|| pool.stats().dropped_cancelled == 3);
         let early = group.wait_timeout(BRIEFLY);
         assert!(matches!(early, Err(GroupError::Wait(_))), "one still runs");
         drop(signalled);
@@ -40,7 +40,7 @@ fn a_failure_signals_running_jobs() {
         let (pool, seen) = (pool(2, 8, Overflow::Block), Log::default());
         let (group, job) = (group(&pool), seen.job(1));
         drop(Busy::then(&group, || {
-            until(is_cancelled);
+            eventually(is_cancelled);
             job()
         }));
         group.submit(|| Err(9)).unwrap();

@@ -110,7 +110,7 @@ fn a_pause_acts_between_held_jobs() {
         flush(&pool);
         pool.pause().unwrap();
         drop(busy);
-        until(|| pool.stats().completed >= 2);
+        eventually(|| pool.stats().completed >= 2);
         let outcome = lane.wait_timeout(BRIEFLY);
         assert!(matches!(outcome, Err(GroupError::Wait(Error::Timeout))));
         assert_eq!(counts(&pool), [5, 2, 0, 3, 0]);
@@ -138,7 +138,7 @@ fn a_caller_that_runs_a_job_leaves_the_held_ones_to_the_workers() {
             threads.spawn(|| lane.submit(on_caller).unwrap());
             steps.await_len(1);
             drop(busy);
-            until(|| pool.stats().completed == 3);
+            eventually(|| pool.stats().completed == 3);
             lane.submit(|| worker_index().map(drop).ok_or(2)).unwrap();
             flush(&pool);
             steps.add(0);

@@ -1,6 +1,8 @@
 //! Groups, scopes and the parallel for.
 
 mod cancel;
+#[path = "../common/mod.rs"]
+mod common;
 mod errors;
 #[cfg(target_os = "linux")]
 mod limit;

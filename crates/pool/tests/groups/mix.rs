@@ -87,7 +87,7 @@ fn mix(policy: Overflow) {
     pool.resize(1).unwrap();
     // Entries whose jobs are gone may still fill the queue.
     let drained = Log::default();
-    until(|| {
+    eventually(|| {
         let job = drained.job(0);
         drop(pool.try_submit(move || job().unwrap()));
         pool.wait().unwrap();

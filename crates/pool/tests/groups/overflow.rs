@@ -131,7 +131,7 @@ fn a_shutdown_refuses_a_job_that_waits_for_room() {
     when_full(Overflow::Block, |full| {
         thread::scope(|threads| {
             let blocked = threads.spawn(|| full.group.submit(full.ran.job(9)));
-            until(|| !full.pool.stats().blocked.is_zero());
+            eventually(|| !full.pool.stats().blocked.is_zero());
             full.pool.shutdown_timeout(BRIEFLY).unwrap_err();
             assert!(blocked.join().unwrap().unwrap_err().is_closed());
         });
@@ -152,7 +152,7 @@ fn drop_oldest_finds_a_job_that_a_pause_kept_from_starting() {
         thread::sleep(BRIEFLY * 25);
         pool.pause().unwrap();
         drop(busy);
-        until(|| pool.stats().completed == 1);
+        eventually(|| pool.stats().completed == 1);
         pool.submit(|| ()).unwrap();
         assert_dropped(&lane, DropReason::Overflow);
         pool.shutdown().unwrap();
@@ -174,7 +174,7 @@ fn held_jobs_past_max_wait_make_room_for_fresh_tasks() {
                 Ok(())
             };
             lane.submit(job).unwrap();
-            until(|| !steps.read().is_empty() || pool.stats().dropped > before);
+            eventually(|| !steps.read().is_empty() || pool.stats().dropped > before);
         }
         let before = pool.stats().dropped_expired;
         lane.submit(|| Err(1)).unwrap();
@@ -182,7 +182,7 @@ fn held_jobs_past_max_wait_make_room_for_fresh_tasks() {
             thread::sleep(max_wait + BRIEFLY);
         }
         pool.submit(|| assert!(worker_index().is_some())).unwrap();
-        until(|| pool.stats().dropped_expired > before);
+        eventually(|| pool.stats().dropped_expired > before);
         steps.add(0);
         assert_dropped(&lane, DropReason::Expired);
         pool.wait().unwrap();

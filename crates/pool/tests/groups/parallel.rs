@@ -66,7 +66,7 @@ fn a_panic_stops_the_loop_and_is_resumed() {
             if chunk.start == 0 {
                 resume_unwind(Box::new(3_u32));
             }
-            until(is_cancelled);
+            eventually(is_cancelled);
         };
         let outcome = catch_unwind(AssertUnwindSafe(|| pool.parallel_for(0..100, 1, body)));
         assert_eq!(outcome.unwrap_err().downcast_ref(), Some(&3_u32));
@@ -126,5 +126,5 @@ fn a_loop_in_a_task_queues_nothing_per_chunk_while_another_task_waits() {
     };
     pool.submit(task).unwrap();
     // The task, the one that it queued, and the loop's one job.
-    assert_eq!(finished.recv_timeout(AGES), Ok(3));
+    assert_eq!(finished.recv_timeout(LONG), Ok(3));
 }

@@ -1,39 +1,19 @@
 //! Gates, logs and pools for the tests. Every wait in here fails rather than hangs.
 
-use std::panic::resume_unwind;
-use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::sync::mpsc::channel;
 use std::sync::{Arc, Condvar, Mutex};
-use std::thread;
-use std::time::{Duration, Instant};
 
 use weir_pool::{Builder, DropReason, Group, GroupError, Overflow, Pool, Submitter};
 
-/// Far more than any test needs on a loaded machine.
-pub const AGES: Duration = Duration::from_secs(60);
-/// A timeout that is meant to run out.
-pub const BRIEFLY: Duration = Duration::from_millis(2);
-
-pub const POLICIES: [Overflow; 5] = [
-    Overflow::Block,
-    Overflow::DropNewest,
-    Overflow::DropOldest,
-    Overflow::Fail,
-    Overflow::CallerRuns,
-];
+use crate::common::watched_for;
+pub use crate::common::{BRIEFLY, LONG, POLICIES, eventually};
 
 /// The result of the tests' jobs.
 pub type Outcome = Result<(), u32>;
 
 /// Runs a test under a watchdog.
 pub fn watched(test: impl FnOnce() + Send + 'static) {
-    let (alive, ended) = channel::<()>();
-    let thread = thread::spawn(move || {
-        let _alive = alive;
-        test();
-    });
-    let outcome = ended.recv_timeout(2 * AGES);
-    assert_eq!(outcome, Err(RecvTimeoutError::Disconnected), "it hangs");
-    thread.join().unwrap_or_else(|panic| resume_unwind(panic));
+    watched_for(2 * LONG, test);
 }
 
 /// Runs a test under a watchdog, once for each policy.
@@ -63,15 +43,6 @@ pub fn limited(pool: &Submitter, limit: usize) -> Group<u32> {
     pool.group().limit(limit).build().unwrap()
 }
 
-/// Polls for a state that nothing signals.
-pub fn until(condition: impl Fn() -> bool) {
-    let start = Instant::now();
-    while !condition() {
-        assert!(start.elapsed() < AGES, "the state never came");
-        thread::sleep(Duration::from_micros(200));
-    }
-}
-
 /// Returns once the workers have taken everything that is in the pool's queue, which has room.
 pub fn flush(pool: &Submitter) {
     let passed = Log::default();
@@ -79,7 +50,7 @@ pub fn flush(pool: &Submitter) {
     let job = passed.job(0);
     pool.submit(move || job().unwrap()).unwrap();
     passed.await_len(1);
-    until(|| pool.stats().completed > before);
+    eventually(|| pool.stats().completed > before);
 }
 
 /// Accepted, completed, dropped, queued and running.
@@ -118,7 +89,7 @@ impl Log {
     pub fn await_len(&self, len: usize) {
         let (numbers, grew) = &*self.0;
         let short = |numbers: &mut Vec<u32>| numbers.len() < len;
-        let waited = grew.wait_timeout_while(numbers.lock().unwrap(), AGES, short);
+        let waited = grew.wait_timeout_while(numbers.lock().unwrap(), LONG, short);
         let timed_out = waited.unwrap().1.timed_out();
         assert!(!timed_out, "the log never reached {len}");
     }
@@ -180,5 +151,5 @@ pub fn on_worker<R: Send + 'static>(
     let ((result, received), inside) = (channel(), pool.clone());
     pool.submit(move || result.send(task(&inside)).unwrap())
         .unwrap();
-    received.recv_timeout(AGES).unwrap()
+    received.recv_timeout(LONG).unwrap()
 }

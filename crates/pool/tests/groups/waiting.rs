@@ -29,7 +29,7 @@ fn a_timed_wait_runs_out_and_the_group_goes_on() {
         let outcome = group.wait_timeout(BRIEFLY);
         assert!(matches!(outcome, Err(GroupError::Wait(Error::Timeout))));
         drop(busy);
-        group.wait_timeout(AGES).unwrap();
+        group.wait_timeout(LONG).unwrap();
     });
 }
 

@@ -147,7 +147,7 @@ fn an_immediate_shutdown_drops_the_child() {
         let parent = move || {
             let child = shared.spawn(|| ()).unwrap();
             spawned.send(()).unwrap();
-            until(is_cancelled);
+            eventually(is_cancelled);
             child.wait()
         };
         let parent = pool.spawn(parent).unwrap();

@@ -122,7 +122,7 @@ fn a_running_task_is_only_asked_to_stop() {
         let (started, start) = mpsc::channel();
         let task = move || {
             started.send(is_cancelled()).unwrap();
-            until(is_cancelled);
+            eventually(is_cancelled);
         };
         let handle = pool.spawn(task).unwrap();
         assert!(!start.recv().unwrap() && !handle.cancel());

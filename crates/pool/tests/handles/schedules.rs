@@ -37,7 +37,7 @@ fn a_due_task_passes_every_policy() {
             let hold = pool.hold();
             pool.submit(|| ()).unwrap();
             let due = pool.task().delay(BRIEFLY).spawn(worker_index).unwrap();
-            until(|| pool.counts() == [3, 0, 0, 2, 0]);
+            eventually(|| pool.counts() == [3, 0, 0, 2, 0]);
             drop(hold);
             assert_eq!((due.wait().unwrap(), pool.drops()), (Some(0), vec![]));
         }
@@ -217,7 +217,7 @@ fn a_schedule_cancelled_in_mid_run_ends_after_that_run() {
         let (pool, (ran, runs)) = (Logged::with_workers(2), mpsc::channel());
         let task = move || {
             ran.send(1).unwrap();
-            until(is_cancelled);
+            eventually(is_cancelled);
             ran.send(2).unwrap();
         };
         let handle = pool
@@ -239,7 +239,7 @@ fn a_queued_firing_is_dropped_by_a_cancel_and_run_by_a_drain() {
         let pool = Logged::with_workers(1);
         let (hold, repeat) = (pool.hold(), Repeat::fixed_rate(BRIEFLY).unwrap());
         let [cancelled, drained] = [(); 2].map(|()| pool.task().repeat(repeat, || ()).unwrap());
-        until(|| pool.counts() == [3, 0, 0, 2, 0]);
+        eventually(|| pool.counts() == [3, 0, 0, 2, 0]);
         assert!(cancelled.cancel());
         assert_eq!(pool.counts(), [3, 0, 1, 1, 0]);
         pool.shutdown_timeout(BRIEFLY).unwrap_err();
@@ -277,7 +277,7 @@ fn a_zero_period_is_refused_and_a_huge_one_is_not() {
                     .repeat(repeat(Duration::MAX).unwrap(), || ())
                     .unwrap(),
             );
-            until(|| pool.counts() == [1, 1, 0, 0, 1]);
+            eventually(|| pool.counts() == [1, 1, 0, 0, 1]);
         }
     });
 }

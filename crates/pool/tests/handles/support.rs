@@ -1,46 +1,30 @@
 //! A pool that logs its drops and panics, and the means to hold its workers.
 
 use std::ops::Deref;
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
-use std::{panic, thread};
 
 use weir_pool::{Builder, DropReason, Pool, TaskError};
 
-/// A time that is meant to pass, and one that is not.
-pub const BRIEFLY: Duration = Duration::from_millis(2);
+pub use crate::common::{BRIEFLY, eventually};
+use crate::common::{LONG, quiet_panic, watched_for};
+
+/// A delay that no test lives to see the end of.
 pub const AGES: Duration = Duration::from_secs(3600);
 
-/// Only turns a hang into a failure.
-const WATCHDOG: Duration = Duration::from_secs(60);
-
-/// Runs a test on a thread of its own, and fails if that hangs.
+/// Runs a test under a watchdog.
 pub fn watched(test: impl FnOnce() + Send + 'static) {
-    let (alive, ended) = mpsc::channel::<()>();
-    let thread = thread::spawn(move || {
-        let _alive = alive;
-        test();
-    });
-    let hangs = ended.recv_timeout(WATCHDOG) == Err(RecvTimeoutError::Timeout);
-    assert!(!hangs, "the test hangs");
-    thread.join().unwrap_or_else(|e| panic::resume_unwind(e));
-}
-
-/// Polls for a state that nothing signals.
-pub fn until(condition: impl Fn() -> bool) {
-    while !condition() {
-        thread::sleep(Duration::from_micros(200));
-    }
+    watched_for(LONG, test);
 }
 
 pub fn let_pass(time: Instant) {
-    until(|| Instant::now() > time);
+    eventually(|| Instant::now() > time);
 }
 
 /// Panics without the noise of the panic hook.
 pub fn boom() {
-    panic::resume_unwind(Box::new("boom"));
+    quiet_panic("boom");
 }
 
 #[track_caller]

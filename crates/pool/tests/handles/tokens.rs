@@ -14,7 +14,7 @@ fn a_token_cancels_its_own_tasks_wherever_they_are() {
         let (token, (started, start)) = (CancelToken::new(), mpsc::channel());
         let long = move || {
             started.send(()).unwrap();
-            until(is_cancelled);
+            eventually(is_cancelled);
         };
         let running = other.task().token(&token).spawn(long).unwrap();
         start.recv().unwrap();

@@ -2,6 +2,8 @@
 
 mod bad_input;
 mod batch;
+#[path = "../common/mod.rs"]
+mod common;
 mod elastic;
 mod inner_lane;
 mod mix;

@@ -1,64 +1,18 @@
 //! A pool under test, with numbered tasks whose fates are logged and gates to hold its workers.
 
 use std::cell::Cell;
-use std::io::{self, Write};
 use std::ops::Deref;
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Arc, Condvar, Mutex};
+use std::sync::{Arc, Condvar, Mutex, mpsc};
 use std::thread::{self, JoinHandle};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use weir_pool::raw::{self, Timeout};
 use weir_pool::{Builder, DropReason, Overflow, Pool, Stats, Submitter};
 
-/// Longer than anything takes that is going to happen, even on a loaded machine.
-pub const LONG: Duration = Duration::from_secs(60);
+pub use crate::common::{LONG, POLICIES, Watchdog, eventually, quiet_panic};
+
 /// For a wait that is meant to run out.
 pub const BRIEF: Duration = Duration::from_millis(5);
-
-pub const POLICIES: [Overflow; 5] = [
-    Overflow::Block,
-    Overflow::DropNewest,
-    Overflow::DropOldest,
-    Overflow::Fail,
-    Overflow::CallerRuns,
-];
-
-/// Waits for something that has no event to wait on.
-#[track_caller]
-pub fn eventually(mut condition: impl FnMut() -> bool) {
-    let start = Instant::now();
-    while !condition() {
-        assert!(start.elapsed() < LONG, "it never happened");
-        thread::sleep(Duration::from_micros(200));
-    }
-}
-
-/// Ends the process, naming the test, unless it is dropped in time.
-pub struct Watchdog(Option<(mpsc::Sender<()>, JoinHandle<()>)>);
-
-impl Watchdog {
-    pub fn new() -> Self {
-        let test = thread::current();
-        let (leash, released) = mpsc::channel();
-        let thread = thread::spawn(move || {
-            if released.recv_timeout(LONG * 2) == Err(RecvTimeoutError::Timeout) {
-                // Not `eprintln`, whose output the harness would keep to itself.
-                let _ = writeln!(io::stderr(), "{:?} hangs", test.name());
-                std::process::abort();
-            }
-        });
-        Self(Some((leash, thread)))
-    }
-}
-
-impl Drop for Watchdog {
-    fn drop(&mut self) {
-        let (leash, thread) = self.0.take().unwrap();
-        drop(leash);
-        thread.join().unwrap();
-    }
-}
 
 /// Holds threads until it is opened, and counts those that came.
 #[derive(Clone, Default)]
@@ -332,11 +286,6 @@ impl<F: FnMut()> Drop for OnDrop<F> {
     fn drop(&mut self) {
         self.0();
     }
-}
-
-/// Panics without the hook, which would fill the output.
-pub fn quiet_panic(payload: impl Send + 'static) -> ! {
-    std::panic::resume_unwind(Box::new(payload))
 }
 
 macro_rules! assert_err {
