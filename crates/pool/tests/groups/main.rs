@@ -4,7 +4,6 @@ mod cancel;
 #[path = "../common/mod.rs"]
 mod common;
 mod errors;
-#[cfg(target_os = "linux")]
 mod limit;
 mod mix;
 mod overflow;
