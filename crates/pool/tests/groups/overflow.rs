@@ -2,7 +2,7 @@
 
 use std::thread;
 
-use weir_pool::{DropReason, Group, Overflow, Pool, Refusal, worker_index};
+use weir_pool::{DropReason, Group, Overflow, Pool, Priority, Refusal, worker_index};
 
 use crate::support::*;
 
@@ -144,19 +144,21 @@ fn a_shutdown_refuses_a_job_that_waits_for_room() {
 #[test]
 fn drop_oldest_finds_a_job_that_a_pause_kept_from_starting() {
     watched(|| {
-        let (pool, ran) = (pool(2, 1, Overflow::DropOldest), Log::default());
+        let builder = builder(2, 1, Overflow::DropOldest).priorities(true);
+        let (pool, ran) = (builder.build().unwrap(), Log::default());
         let lane = limited(&pool, 1);
         let busy = Busy::job(&lane);
         lane.submit(ran.job(0)).unwrap();
-        // Time for the other worker to hold it. If it has not, the job is evicted all the same.
-        thread::sleep(BRIEFLY * 25);
+        // The other worker holds the job before it comes to a lower priority, where there is room.
+        let behind = pool.task().priority(Priority::Low).unwrap();
+        behind.spawn(|| ()).unwrap().wait().unwrap();
         pool.pause().unwrap();
         drop(busy);
-        eventually(|| pool.stats().completed == 1);
+        eventually(|| pool.stats().completed == 2);
         pool.submit(|| ()).unwrap();
         assert_dropped(&lane, DropReason::Overflow);
         pool.shutdown().unwrap();
-        assert_eq!((ran.read(), counts(&pool)), (vec![], [3, 2, 1, 0, 0]));
+        assert_eq!((ran.read(), counts(&pool)), (vec![], [4, 3, 1, 0, 0]));
     });
 }
 
