@@ -28,13 +28,15 @@ same() { [ "$2" = "$3" ] || die "$1: got '$2', not '$3'"; }
 await grep -q '^listening on' log
 port=$(sed -n 's|^listening on http://127.0.0.1:||p' log)
 
-# fetch PATH [OPTION...] talks to that server alone, whatever curl's own settings say.
-fetch() {
+# become_client PATH [OPTION...] replaces the shell with a curl that talks to that server alone,
+# whatever curl's own settings say. In the background, $! is thus curl itself.
+become_client() {
     path=$1
     shift
-    curl --disable --noproxy '*' --no-progress-meter --max-time 60 "$@" "http://127.0.0.1:$port$path"
+    exec curl --disable --noproxy '*' --no-progress-meter --max-time 60 "$@" "http://127.0.0.1:$port$path"
 }
 
+fetch() { (become_client "$@"); }
 status() { fetch "$@" --output /dev/null --write-out '%{http_code}'; }
 
 # flood COUNT MS prints a line for each answer: the status, Retry-After, and which request it was.
@@ -73,8 +75,11 @@ fetch /metrics | promtool check metrics
 
 # A client that hangs up costs nothing but its job.
 accepted=$(metric accepted_total) dropped=$(metric dropped_total)
-if fetch '/jobs?ms=5000' --max-time 1 2>/dev/null; then die 'A job took less time than it should.'; fi
+become_client '/jobs?ms=5000' &
+client=$!
 await reached accepted_total $((accepted + 1))
+kill "$client" || :
+if wait "$client" 2>/dev/null; then die 'A job took less time than it should.'; fi
 
 # The server drains with slow jobs running and queued. Those that outstay max_wait get 503.
 offered=$(metric '(accepted|rejected)_total')
