@@ -6,10 +6,10 @@ use crate::Condition;
 use crate::cell::Bound;
 use crate::comparison::{Comparison, short};
 
-const WIDTH: f64 = 880.0;
+const WIDTH: f64 = 1040.0;
 const TOP: f64 = 78.0;
 const ROW: f64 = 18.0;
-/// The columns between which bars are drawn; names stand left of them, and ratios right.
+/// The columns between which bars are drawn; names stand left of them, and notes right.
 const PLOT: (f64, f64) = (200.0, 660.0);
 /// Blue and orange, which readers with any common colour blindness tell apart.
 const WIN: &str = "#2b6cb0";
@@ -31,12 +31,11 @@ fn bar<'a>(states: &[Comparison<'a>]) -> Option<Bar<'a>> {
     let (Bound::Ratio(goal), ratio) = (verdict.bound, verdict.ratio()?) else {
         return None;
     };
-    let note = format!(
-        "{}x {} ({})",
-        short(ratio),
-        verdict.rival?.0,
-        comparison.state.name()
-    );
+    let (rival, _) = verdict.rival?;
+    let mut note = format!("{}x {rival} ({})", short(ratio), comparison.state.name());
+    if let Some((peer, _)) = verdict.loses_to.filter(|&(peer, _)| peer != rival) {
+        note = format!("{note}, loses to {peer}");
+    }
     let name = comparison.cell.name.trim_end_matches("/quiet");
     ratio.is_normal().then_some(Bar {
         name,
@@ -78,7 +77,8 @@ pub(crate) fn draw(comparisons: &[Comparison<'_>]) -> Result<String, fmt::Error>
         r#"font-size="16" font-weight="bold""#,
         title,
     )?;
-    let key = "Logarithmic scale. Blue: ahead of the peer named. Orange: behind it. Black mark: the goal.";
+    let key =
+        "Logarithmic scale. Blue: ahead of that rival. Orange: behind it. Black mark: the goal.";
     text(&mut svg, (16.0, 45.0), r##"fill="#4a5568""##, key)?;
     for power in low as i32..=high as i32 {
         let (at, colour) = (
@@ -114,4 +114,29 @@ pub(crate) fn draw(comparisons: &[Comparison<'_>]) -> Result<String, fmt::Error>
         text(&mut svg, (PLOT.1 + 12.0, y + 13.0), "", &bar.note)?;
     }
     Ok(svg + "</svg>\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::results::Sample;
+    use crate::{Cell, Contender, Goal, Metric};
+
+    #[test]
+    fn a_note_names_a_winner_other_than_the_rival() {
+        for (rivals, weir, note) in [
+            (&["slow"], 10, "9.00x slow (near)"),
+            (&["slow"], 60, "1.50x slow (near), loses to fast"),
+            (&["fast"], 80, "0.50x fast (near)"),
+        ] {
+            let (unused, goal) = (|_| unreachable!(), Goal::times(1.0).against(rivals));
+            let cell = Cell::new("test", &[Metric::PER_ITEM])
+                .with_all(["fast", "slow"].map(|name| Contender::peer(name, unused)))
+                .with(Contender::weir("weir", unused).goal(goal));
+            let samples = [("fast", 40), ("slow", 90), ("weir", weir)]
+                .map(|(name, time)| Sample::parse(&format!("{name}\tnear\t1\t{time}")).unwrap());
+            let states = Comparison::by_state(&cell, &samples);
+            assert_eq!(bar(&states).unwrap().note, note);
+        }
+    }
 }

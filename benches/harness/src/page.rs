@@ -103,7 +103,7 @@ fn tables(text: &mut String, suite: &[Comparison<'_>]) -> fmt::Result {
             write_rows(&mut rows, comparison)?;
         }
         let table = format!(
-            "| Cell | State | Contender | Measure | Weir | Best rival | Ratio | Goal | Outcome |\n\
+            "| Cell | State | Contender | Measure | Weir | Goal's rival | Ratio | Goal | Outcome |\n\
              |---|---|---|---|--:|--:|--:|--:|---|\n{rows}"
         );
         match title {
