@@ -201,6 +201,11 @@ fn tree<P: Pool>(pool: &P, items: u64, tally: &Tally) -> Reading {
     per_item(start, items)
 }
 
+/// How long a submitter that is to come back hot spins for the answer before it parks: longer than
+/// a wake-up on another CPU takes. A worker that is woken on the submitter's own CPU waits the spin
+/// out, so a latency near this figure shows where the kernel put the worker.
+const HOT_SPIN_NANOS: u64 = 50_000;
+
 fn latency(pool: &impl Pool, items: u64, pause: Duration) -> Reading {
     // Statics keep the closures to one word. A process measures from one thread only.
     static SUBMITTER: Padded<OnceLock<(Instant, thread::Thread)>> = Padded(OnceLock::new());
@@ -213,9 +218,8 @@ fn latency(pool: &impl Pool, items: u64, pause: Duration) -> Reading {
     };
     let now = move || submitter().0.elapsed().as_nanos() as u64;
 
-    // A submitter that is to come back hot spins for the answer, for longer than a wake-up takes.
     let is_hot = pause.is_zero() && machine::cpus().len() > 1;
-    let spin_nanos = if is_hot { 50_000 } else { 0 };
+    let spin_nanos = if is_hot { HOT_SPIN_NANOS } else { 0 };
     let mut delays = Vec::with_capacity(items as usize);
     for number in 0..items {
         thread::sleep(pause);
