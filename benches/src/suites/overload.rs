@@ -16,6 +16,12 @@ const REFUSED: Metric = Metric("refused after 100 ms");
 /// The time that a pool is given to learn its rate of service.
 const COLD_START: Duration = Duration::from_millis(100);
 
+/// A full queue of 1,024 takes 2,048 ms to pass in the slowest phase: about 50 times the 40 ms that
+/// `target_wait` is allowed.
+const P99_GAIN: f64 = 50.0;
+/// Even in the fastest phase it takes 256 ms, which is over 6 times as long.
+const P50_GAIN: f64 = 6.0;
+
 pub fn cells(_: &Threads) -> Vec<Cell> {
     vec![overloaded(2.0), overloaded(20.0), half_loaded()]
 }
@@ -35,6 +41,8 @@ fn overloaded(load: f64) -> Cell {
     };
     let paced = Contender::weir("weir-target", move |_| measure(pool().target_wait(TARGET)))
         .goal(Goal::at_most(2.0 * TARGET.as_millis() as f64))
+        .goal(Goal::times(P99_GAIN).on(P99).against(&["weir-1024"]))
+        .goal(Goal::times(P50_GAIN).on(P50).against(&["weir-1024"]))
         .goal(Goal::times(0.95).on(PER_TASK).against(&["weir-1024"]));
     cell(&format!("{load}x"), &[P99, P50, PER_TASK])
         .with(Contender::weir("weir-1024", move |_| measure(pool())))
