@@ -4,7 +4,7 @@
 
 lint: lint-rust lint-c lint-shell ## Check formatting and run every linter, with warnings denied
 
-lint-rust: need-cargo
+lint-rust: need-cargo ## Run only rustfmt, clippy and rustdoc
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
 	RUSTDOCFLAGS='-D warnings' $(CARGO) doc --locked --no-deps
@@ -13,10 +13,10 @@ LINT_C := $(filter-out $(SKIPPED_EXAMPLES:$(BUILD)/examples/%=c-examples/%.c), \
 	$(wildcard c-examples/*.c crates/ffi/tests/*/*.c crates/ffi/packaging/consumer/*.c))
 LINT_CXX := $(wildcard crates/ffi/tests/*/*.cpp)
 
-lint-c: need-cc need-c++
-	$(if $(LINT_C),$(COMPILE_C) -fsyntax-only $(LINT_C))
-	$(if $(LINT_CXX),$(COMPILE_CXX) -fsyntax-only $(LINT_CXX))
+lint-c: need-cc need-c++ ## Check only the C and C++ for warnings
+	$(COMPILE_C) -fsyntax-only $(LINT_C)
+	$(COMPILE_CXX) -fsyntax-only $(LINT_CXX)
 
-lint-shell: need-shellcheck
+lint-shell: need-shellcheck ## Run only shellcheck
 	find . \( -name .git -o -name target -o -path ./$(BUILD) \) -prune -o \
 		\( -name '*.sh' -o -path ./.ci/run \) -exec shellcheck --external-sources {} +

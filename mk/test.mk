@@ -12,8 +12,7 @@ TOOL_TESTS := $(sort $(wildcard $(TEST_DIR)/tools/*.sh))
 
 # These need arguments or run until stopped, and have tests of their own.
 PLAIN_EXAMPLES := $(filter-out %/checksum %/grep %/http_server %/demo,$(EXAMPLES))
-RUST_EXAMPLES := $(filter-out %/grep.rs %/grep/main.rs, \
-	$(wildcard crates/*/examples/*.rs crates/*/examples/*/main.rs))
+RUST_EXAMPLES := $(filter-out %/grep.rs,$(wildcard crates/*/examples/*.rs))
 
 # $(call chosen,TESTS) is the one that TEST names, or all of them.
 chosen = $(if $(TEST),$(filter $(TEST) %/$(TEST) %/$(TEST).sh,$1),$1)

@@ -5,7 +5,7 @@
 
 for tool; do
     case $tool in
-    cargo) program=$CARGO remedy='Install Rust 1.85 or later (https://rustup.rs), or set CARGO.' ;;
+    cargo) program=$CARGO remedy="Install Rust $(oldest_rust) or later (https://rustup.rs), or set CARGO." ;;
     cc) program=$CC remedy='Install a C compiler (Debian: gcc), or set CC.' ;;
     c++) program=$CXX remedy='Install a C++ compiler (Debian: g++), or set CXX.' ;;
     *) program=$tool remedy="Install it with your system's package manager." ;;

@@ -98,7 +98,7 @@ for test; do
     rust) test_rust ;;
     header) test_header ;;
     manual) test_manual ;;
-    *.rs) check "$test" $CARGO run --quiet --example "$(basename "${test%/main.rs}" .rs)" ;;
+    *.rs) check "$test" $CARGO run --quiet --example "$(basename "$test" .rs)" ;;
     *.sh) if [ -x "$test" ]; then check "$test" "$test"; else check "$test" bash "$test"; fi ;;
     *) check "$test" "$test" ;;
     esac
