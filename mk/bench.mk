@@ -1,6 +1,6 @@
 # The comparison with other pools and queues, and the benchmarks of single operations.
 
-.PHONY: bench bench-build bench-rust bench-ops lint-bench
+.PHONY: bench bench-build bench-rust bench-ops test-bench lint-bench
 
 BENCH := $(BUILD)/bench
 # The benchmarks are a cargo workspace of their own, which builds into the same directory.
@@ -41,7 +41,7 @@ $(BENCH)/versions: benches/versions.sh benches/Cargo.lock $(BENCH_LIBRARIES) | n
 	benches/versions.sh >$@
 
 # Enough for every contender that does not go through libweir.so.
-bench-rust: $(BENCH_LIBRARIES) $(BENCH)/versions need-cargo
+bench-rust: $(BENCH_LIBRARIES) $(BENCH)/versions need-cargo ## Build the comparison, but leave libweir.so as it is
 	$(CARGO) build $(BENCH_PROFILE) -p weir-benches
 	ln -sf "$$(cd "$${CARGO_TARGET_DIR:-target}" && pwd)/compare/compare" $(BENCH)/compare
 
@@ -53,10 +53,13 @@ bench: bench-build ## Compare Weir with its peers (FILTER='pool/empty queue/16' 
 bench-ops: need-cargo ## Time single operations with criterion (FILTER=regex)
 	$(CARGO) bench $(BENCH_PROFILE) -p weir-benches --bench operations -- $(if $(FILTER),"$$FILTER")
 
+test-bench: need-cargo ## Run the unit tests of the benchmarks' harness
+	$(CARGO) test $(BENCH_WORKSPACE) --locked -p weir-bench-harness
+
 lint: lint-bench
 
 # Building the C is what lints it.
-lint-bench: $(BENCH_LIBRARIES) $(BENCH_CHECKSUMS) need-cargo need-rustfmt
+lint-bench: $(BENCH_LIBRARIES) $(BENCH_CHECKSUMS) need-cargo need-rustfmt ## Lint only the benchmarks
 	$(CARGO) fmt --manifest-path benches/Cargo.toml --all --check
 	$(CARGO) clippy $(BENCH_WORKSPACE) --locked --workspace --all-targets -- -D warnings
 	rustfmt --check --edition 2024 benches/src/suites/*.rs
