@@ -1,8 +1,9 @@
 //! Groups, scopes and the parallel for.
 
 mod cancel;
+#[path = "../common/mod.rs"]
+mod common;
 mod errors;
-#[cfg(target_os = "linux")]
 mod limit;
 mod mix;
 mod overflow;

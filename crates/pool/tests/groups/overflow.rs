@@ -2,7 +2,7 @@
 
 use std::thread;
 
-use weir_pool::{DropReason, Group, Overflow, Pool, Refusal, worker_index};
+use weir_pool::{DropReason, Group, Overflow, Pool, Priority, Refusal, worker_index};
 
 use crate::support::*;
 
@@ -131,7 +131,7 @@ fn a_shutdown_refuses_a_job_that_waits_for_room() {
     when_full(Overflow::Block, |full| {
         thread::scope(|threads| {
             let blocked = threads.spawn(|| full.group.submit(full.ran.job(9)));
-            until(|| !full.pool.stats().blocked.is_zero());
+            eventually(|| !full.pool.stats().blocked.is_zero());
             full.pool.shutdown_timeout(BRIEFLY).unwrap_err();
             assert!(blocked.join().unwrap().unwrap_err().is_closed());
         });
@@ -144,19 +144,21 @@ fn a_shutdown_refuses_a_job_that_waits_for_room() {
 #[test]
 fn drop_oldest_finds_a_job_that_a_pause_kept_from_starting() {
     watched(|| {
-        let (pool, ran) = (pool(2, 1, Overflow::DropOldest), Log::default());
+        let builder = builder(2, 1, Overflow::DropOldest).priorities(true);
+        let (pool, ran) = (builder.build().unwrap(), Log::default());
         let lane = limited(&pool, 1);
         let busy = Busy::job(&lane);
         lane.submit(ran.job(0)).unwrap();
-        // Time for the other worker to hold it. If it has not, the job is evicted all the same.
-        thread::sleep(BRIEFLY * 25);
+        // The other worker holds the job before it comes to a lower priority, where there is room.
+        let behind = pool.task().priority(Priority::Low).unwrap();
+        behind.spawn(|| ()).unwrap().wait().unwrap();
         pool.pause().unwrap();
         drop(busy);
-        until(|| pool.stats().completed == 1);
+        eventually(|| pool.stats().completed == 2);
         pool.submit(|| ()).unwrap();
         assert_dropped(&lane, DropReason::Overflow);
         pool.shutdown().unwrap();
-        assert_eq!((ran.read(), counts(&pool)), (vec![], [3, 2, 1, 0, 0]));
+        assert_eq!((ran.read(), counts(&pool)), (vec![], [4, 3, 1, 0, 0]));
     });
 }
 
@@ -174,7 +176,7 @@ fn held_jobs_past_max_wait_make_room_for_fresh_tasks() {
                 Ok(())
             };
             lane.submit(job).unwrap();
-            until(|| !steps.read().is_empty() || pool.stats().dropped > before);
+            eventually(|| !steps.read().is_empty() || pool.stats().dropped > before);
         }
         let before = pool.stats().dropped_expired;
         lane.submit(|| Err(1)).unwrap();
@@ -182,7 +184,7 @@ fn held_jobs_past_max_wait_make_room_for_fresh_tasks() {
             thread::sleep(max_wait + BRIEFLY);
         }
         pool.submit(|| assert!(worker_index().is_some())).unwrap();
-        until(|| pool.stats().dropped_expired > before);
+        eventually(|| pool.stats().dropped_expired > before);
         steps.add(0);
         assert_dropped(&lane, DropReason::Expired);
         pool.wait().unwrap();
