@@ -21,7 +21,8 @@ pub struct Submitter {
 
 impl Submitter {
     /// Queues a task. If the pool is full its [policy](crate::Overflow) applies; the default is to
-    /// wait. A closure of up to three words takes no allocation in a bounded pool.
+    /// wait. A closure of up to three words takes no allocation in a bounded pool. One of up to
+    /// 512 bytes mostly reuses an earlier one's memory, of which a pool keeps about 1 MiB at most.
     ///
     /// The pool's own workers never wait: what they submit to a full pool under `Block` is accepted
     /// beyond the capacity, and starts ahead of other tasks.

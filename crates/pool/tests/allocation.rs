@@ -46,7 +46,7 @@ fn allocations<const WORDS: usize>(overflow: Overflow, capacity: usize) -> usize
 }
 
 #[test]
-fn closures_of_up_to_three_words_take_no_allocation() {
+fn small_closures_take_no_allocation_and_larger_ones_few() {
     use Overflow::{Block, CallerRuns, DropNewest, DropOldest, Fail};
     for overflow in [Block, DropNewest, DropOldest, Fail, CallerRuns] {
         for capacity in [4, 1024] {
@@ -54,5 +54,15 @@ fn closures_of_up_to_three_words_take_no_allocation() {
             assert!(count <= FIXED, "{count} under {overflow:?} at {capacity}");
         }
     }
-    assert!(allocations::<4>(Block, 1024) >= TASKS, "nothing is counted");
+    // In this test, since the count is the whole process's.
+    for count in [allocations::<4>(Block, 4), allocations::<64>(Block, 4)] {
+        assert!(
+            count <= TASKS / 2,
+            "{count}: large closures reuse no memory"
+        );
+    }
+    assert!(
+        allocations::<65>(Block, 1024) >= TASKS,
+        "nothing is counted"
+    );
 }

@@ -47,7 +47,6 @@ pub(super) struct Task {
 }
 
 // The pool stores a task of up to three words without allocating.
-#[cfg(target_pointer_width = "64")]
 const _: () = assert!(size_of::<Task>() <= 3 * size_of::<usize>());
 
 impl Task {

@@ -100,6 +100,8 @@ fn one_free_slot_is_enough_for_a_blocked_submitter() {
     rig.await_blocked_submitter();
     first.open();
     assert!(blocked.join().unwrap());
+    // Its slot was free before it had started.
+    second.await_arrivals(1);
     assert_eq!(rig.stats().queued, 64);
 }
 
@@ -135,9 +137,37 @@ fn closures_of_any_size_and_alignment_are_intact_and_dropped_once() {
 
     round(|| [7_usize; 2], |words| *words == [7; 2]);
     round(|| [7_usize; 3], |words| *words == [7; 3]);
+    // With the pointer beside them: the ends of the sizes whose memory is reused.
+    round(|| [7_u8; 56], |bytes| *bytes == [7; 56]);
+    round(|| [7_u8; 57], |bytes| *bytes == [7; 57]);
+    round(|| [7_u8; 504], |bytes| *bytes == [7; 504]);
+    round(|| [7_u8; 505], |bytes| *bytes == [7; 505]);
     round(|| [7_u8; 5000], |bytes| *bytes == [7; 5000]);
     round(|| u128::MAX, |wide| *wide == u128::MAX);
     round(|| Aligned(7), |a| a.0 == 7 && (&raw const *a).is_aligned());
+}
+
+#[test]
+fn large_closures_do_not_meet_in_reused_memory() {
+    fn task<const WORDS: usize>(number: usize) -> impl FnOnce() + Send {
+        let words = [number; WORDS];
+        move || assert_eq!(std::hint::black_box(words), [words[0]; WORDS])
+    }
+
+    let rig = Rig::plain(sized(3, 16).overflow(Overflow::DropOldest));
+    std::thread::scope(|threads| {
+        for _ in 0..3 {
+            threads.spawn(|| {
+                for number in 0..3000 {
+                    rig.submit(task::<5>(number)).unwrap();
+                    rig.submit(task::<8>(number)).unwrap();
+                    rig.submit(task::<9>(number)).unwrap();
+                }
+            });
+        }
+    });
+    let stats = rig.finish();
+    assert_eq!((stats.completed + stats.dropped, stats.failed), (27_000, 0));
 }
 
 #[test]
