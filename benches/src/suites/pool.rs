@@ -36,7 +36,12 @@ fn empty(shape: Shape, condition: Condition) -> Cell {
     let weir = goals.into_iter().flat_map(|(mode, times)| {
         both(mode, Load::Empty, shape).map(|weir| weir.goal(condition.goal(Goal::times(times))))
     });
-    peers(&format!("empty/{shape}"), Load::Empty, shape).with_all(weir)
+    let cell = peers(&format!("empty/{shape}"), Load::Empty, shape).with_all(weir);
+    // A million take Weir about as long as the scheduler can take to spread new threads.
+    match condition {
+        Condition::Quiet => cell.longer(3).up_to(4_000_000),
+        Condition::Busy | Condition::OneCpu => cell,
+    }
 }
 
 fn others(shape: Shape, condition: Condition) -> [Cell; 7] {

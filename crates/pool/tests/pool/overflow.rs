@@ -177,8 +177,12 @@ fn handlers_hold_no_lock_and_a_wait_covers_them() {
     let rig = Rig::plain(builder.on_drop(move |_, _| held.pass()));
     let worker = rig.occupy(1);
     rig.queue([0]);
-    let evictors = [1, 2].map(|id| rig.outside(move |pool, log| pool.submit(log.task(id)).is_ok()));
-    gate.await_arrivals(2);
+    // One at a time: otherwise the second may take the place that the first has just made.
+    let evictors = [1, 2].map(|id| {
+        let evictor = rig.outside(move |pool, log| pool.submit(log.task(id)).is_ok());
+        gate.await_arrivals(id as usize);
+        evictor
+    });
     worker.open();
     assert_err!(rig.wait_timeout(BRIEF), Error::Timeout);
     gate.open();
