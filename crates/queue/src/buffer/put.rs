@@ -453,6 +453,10 @@ impl<T, I: Items<T> + ?Sized> Goal for Room<'_, T, I> {
             || !(1..share(self.buffer.len())).contains(&self.buffer.sender_surplus())
     }
 
+    fn is_peer_searching(&self) -> bool {
+        self.buffer.receivers.has_searcher()
+    }
+
     fn hold_off(&self) -> Duration {
         self.buffer.hold_off_time()
     }

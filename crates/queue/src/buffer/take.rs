@@ -465,6 +465,10 @@ impl<T> Goal for Arrival<'_, T> {
         self.0.traffic()
     }
 
+    fn is_peer_searching(&self) -> bool {
+        self.0.senders.has_searcher()
+    }
+
     fn hold_off(&self) -> Duration {
         self.0.hold_off()
     }

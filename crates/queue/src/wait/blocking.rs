@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::list::AT_ONCE;
 use super::{WaitList, earliest, has_passed, spin};
+use crate::os::has_other_cpus;
 
 /// The longest patient sleep. With the kernel's timer slack, it keeps the promise that a blocked
 /// sender goes on within about a millisecond of a slot coming free.
@@ -39,6 +40,11 @@ pub trait Goal {
 
     /// Whether a thread on the other side has been woken and has yet to run.
     fn is_peer_coming(&self) -> bool {
+        false
+    }
+
+    /// Whether a thread on the other side is searching. On one CPU it then waits only for this one.
+    fn is_peer_searching(&self) -> bool {
         false
     }
 
@@ -89,6 +95,10 @@ impl<G: Goal> Goal for Erased<'_, G> {
         self.goal.is_peer_coming()
     }
 
+    fn is_peer_searching(&self) -> bool {
+        self.goal.is_peer_searching()
+    }
+
     fn hold_off(&self) -> Duration {
         self.goal.hold_off()
     }
@@ -119,7 +129,7 @@ impl WaitList {
 
     fn spin(&self, mut goal: &mut AnyGoal<'_>) -> Option<()> {
         let is_peer_coming = goal.is_peer_coming();
-        if is_peer_coming {
+        if is_peer_coming || (!has_other_cpus() && goal.is_peer_searching()) {
             spin::expect_peer();
         } else if spin::is_drowsy() {
             return None;

@@ -182,7 +182,7 @@ impl WaitList {
 
     /// Whether anyone is listed or searching. A hint.
     pub(crate) fn is_attended(&self) -> bool {
-        self.due.load(Relaxed) != NOBODY || self.searching.load(Relaxed) != 0
+        self.due.load(Relaxed) != NOBODY || self.has_searcher()
     }
 
     /// Announces `events` events that the caller has just made happen.
@@ -355,6 +355,12 @@ impl WaitList {
     #[inline]
     pub fn has_woken(&self) -> bool {
         self.searching.load(Relaxed) >= WOKEN
+    }
+
+    /// Whether a thread is spinning, lingering or waking up, and so will soon look. A hint.
+    #[inline]
+    pub(crate) fn has_searcher(&self) -> bool {
+        self.searching.load(Relaxed) != 0
     }
 
     /// Ends the search that a thread's wake-up began.
