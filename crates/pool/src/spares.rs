@@ -71,10 +71,12 @@ impl Spares {
         Housed(start, PhantomData)
     }
 
+    #[inline(never)]
     fn take(&self, shelf: usize) -> Option<Block> {
         self.0[shelf].get()?.as_ref()?.take()
     }
 
+    #[inline(never)]
     fn put(&self, shelf: usize, block: Block) {
         if let Some(shelf) = self.0[shelf].get_or_init(|| Shelf::new(KEPT).map(Box::new)) {
             shelf.put(block);

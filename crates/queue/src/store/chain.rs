@@ -1,4 +1,4 @@
-//! The unbounded store: a chain of blocks of slots, each slot used once.
+//! The unbounded store: a chain of blocks of slots, each slot used once in a block's turn.
 //!
 //! It follows crossbeam's `SegQueue`, but takes one locked instruction on each side where that
 //! takes two, and its positions also count and close. It has the same limits: a thread yields to a
@@ -7,7 +7,8 @@
 //! A *position* is a serial and two flags. A thread *claims* slots by moving its side's position
 //! past them, and touches a block only once it has a claim in it. The side's block pointer changes
 //! only while its position is [`BUSY`], so a claim that succeeds also vouches for the pointer read
-//! before it. A block is freed when a later one is reached and all its slots are [`DONE`].
+//! before it. A block is freed, or kept for reuse, when a later one is reached and all its slots
+//! are [`DONE`].
 //!
 //! # Orderings
 //!
@@ -21,7 +22,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use crossbeam_utils::CachePadded;
 
 use super::slot::{Occupant, Slot, Vacancy, prefetch, zeroed};
-use super::{Miss, Popped, Ticket, try_move};
+use super::{Miss, Popped, Shelf, Ticket, try_move};
 use crate::sync::{AtomicPtr, AtomicU64};
 use crate::wait::spin;
 
@@ -41,6 +42,10 @@ const DONE: u64 = 4;
 const BLOCK_BYTES: usize = 16 << 10;
 /// The most slots in a block, so that a queue that carries one small item stays small.
 const MOST_SLOTS: usize = if cfg!(loom) { 2 } else { 256 };
+
+/// Blocks kept for reuse. Freeing each on another thread than made it takes a third of the time of
+/// a queue of small items, and a few cover the swings in its length.
+const SPARE_BLOCKS: usize = 4;
 
 struct Block<T> {
     /// The serial of its first slot.
@@ -164,6 +169,8 @@ pub(super) struct Chain<T> {
     head: CachePadded<Side<T>>,
     /// The first block not yet freed. Set by the first push; then changed only under a busy head.
     oldest: AtomicPtr<Block<T>>,
+    /// Blocks that are done. `None` only if there was no memory for it.
+    spares: Option<Shelf<Box<Block<T>>>>,
     weighed: bool,
     /// Every pop goes through `pop_if`.
     inspected: bool,
@@ -181,6 +188,7 @@ impl<T> Chain<T> {
             tail: Side::new(),
             head: Side::new(),
             oldest,
+            spares: Shelf::new(SPARE_BLOCKS),
             weighed,
             inspected,
             items: std::marker::PhantomData,
@@ -260,8 +268,9 @@ impl<T> Chain<T> {
     #[cold]
     fn open_block(&self, tail: u64, end: u64) -> Option<*mut Block<T>> {
         // Allocated first, so that other senders wait for only a few stores.
-        let block = Block::new(tail >> SERIAL_SHIFT, self.weighed);
+        let block = self.empty_block(tail >> SERIAL_SHIFT);
         if !try_move(&self.tail.position, tail, end | BUSY) {
+            self.retire(block);
             return None;
         }
         let (block, last) = (Box::into_raw(block), self.tail.block.load(Relaxed));
@@ -273,6 +282,24 @@ impl<T> Chain<T> {
             .map_or(&self.oldest, |last| &last.next)
             .store(block, Release);
         Some(block)
+    }
+
+    fn empty_block(&self, first: u64) -> Box<Block<T>> {
+        let Some(mut block) = self.spares.as_ref().and_then(Shelf::take) else {
+            return Block::new(first, self.weighed);
+        };
+        block.first = first;
+        // Relaxed: the block is this thread's alone, until `open_block` publishes it.
+        block.next.store(null_mut(), Relaxed);
+        (block.slots.iter()).for_each(|slot| slot.stamp.store(EMPTY, Relaxed));
+        block
+    }
+
+    /// Keeps or frees a block that nobody else will touch.
+    fn retire(&self, block: Box<Block<T>>) {
+        if let Some(spares) = &self.spares {
+            spares.put(block);
+        }
     }
 
     /// How many items from `serial` on have been claimed by senders; at least `wanted`, if so many have.
@@ -399,7 +426,9 @@ impl<T> Chain<T> {
         while oldest != block && is_done(unsafe { &*oldest }) {
             // SAFETY: it came from a box. Its slots are done and its link is set, so nobody will
             // touch it again.
-            oldest = unsafe { Box::from_raw(oldest) }.next.load(Relaxed);
+            let done = unsafe { Box::from_raw(oldest) };
+            oldest = done.next.load(Relaxed);
+            self.retire(done);
         }
         self.oldest.store(oldest, Relaxed);
         block

@@ -1,15 +1,14 @@
 //! A bare ring, for things that are worth reusing and that nobody waits for.
 
-use super::{Ring, Store};
+use super::Ring;
 
 /// Holds up to a fixed number of things. Either call may fail for no reason but a race.
-pub struct Shelf<T>(Store<T>);
+pub struct Shelf<T>(Ring<T>);
 
 impl<T> Shelf<T> {
     /// `None` if `capacity` is 0, or the memory cannot be had.
     pub fn new(capacity: usize) -> Option<Self> {
-        let ring = (capacity > 0).then(|| Ring::new(capacity, false))??;
-        Some(Self(Store::bounded(ring)))
+        (capacity > 0).then(|| Ring::new(capacity, false).map(Self))?
     }
 
     /// Keeps `thing` if there is room, and drops it if not.
@@ -23,7 +22,7 @@ impl<T> Shelf<T> {
     /// The thing that has been here longest.
     #[inline]
     pub fn take(&self) -> Option<T> {
-        self.0.claim_one(|first| first.take())
+        Some(self.0.claim_one()?.take())
     }
 }
 
