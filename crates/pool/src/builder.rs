@@ -11,6 +11,7 @@ use weir_queue::raw::{
 use weir_queue::{DropReason, Overflow};
 
 use crate::crew::{Crew, Size};
+use crate::current::PoolId;
 use crate::lanes::Lanes;
 use crate::ledger::PanicHandler;
 use crate::registry::Registry;
@@ -262,6 +263,7 @@ impl Builder {
             has_drop_handler: self.on_drop.is_some(),
             drops: Drops::new(self.on_drop),
             on_panic: self.on_panic,
+            id: PoolId::new(),
             spares: Spares::default(),
             held: Default::default(),
             schedules: Default::default(),

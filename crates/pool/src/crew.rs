@@ -176,7 +176,7 @@ impl Crew {
         self.posted.edition.fetch_add(1, Release);
     }
 
-    /// Joins every other thread. The crew [is gone](Self::is_gone), so this is brief.
+    /// Joins every thread. The crew [is gone](Self::is_gone), so this is brief.
     pub(crate) fn join(&self) {
         // A second caller must not return while the first is still joining.
         let _turn = lock(&self.turn);
@@ -187,11 +187,6 @@ impl Crew {
         );
         drop(orders);
         for thread in leftovers.0.into_iter().filter_map(|seat| seat.thread) {
-            // A worker's thread-locals are dropped after it has left, and one may own the pool.
-            #[cfg(not(loom))]
-            if weir_queue::raw::is_calling_thread(&thread) {
-                continue;
-            }
             // Workers contain every panic, so there is none to pass on.
             let _ = thread.join();
         }

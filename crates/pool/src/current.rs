@@ -1,10 +1,11 @@
 //! What a running task can ask about itself.
 //!
-//! The answers are in a frame on the thread's stack. The thread-local that points to it has no
+//! The answers are in a frame on the thread's stack. No thread-local here has a
 //! destructor, so nothing is left on a C program's threads.
 
 use std::any::Any;
 use std::cell::{Cell, OnceCell};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::{iter, ptr};
 
 use crate::crew::Phase;
@@ -30,6 +31,29 @@ thread_local! { static CURRENT: Cell<*const ()> = const { Cell::new(ptr::null())
 #[cfg(loom)]
 loom::thread_local! { static CURRENT: Cell<*const ()> = Cell::new(ptr::null()); }
 
+/// Tells a pool from every other, even from a later one at the same address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct PoolId(u64);
+
+#[cfg(not(loom))]
+thread_local! { static SERVED: Cell<Option<PoolId>> = const { Cell::new(None) }; }
+#[cfg(loom)]
+loom::thread_local! { static SERVED: Cell<Option<PoolId>> = Cell::new(None); }
+
+impl PoolId {
+    pub(crate) fn new() -> Self {
+        // Relaxed: it only has to differ.
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Self(NEXT.fetch_add(1, Relaxed))
+    }
+
+    /// Whether the pool started this thread. That stays so after the worker has left, while its
+    /// thread-locals are dropped: one of them may own the pool, which is yet to join the thread.
+    pub(crate) fn owns_this_thread(self) -> bool {
+        SERVED.with(Cell::get) == Some(self)
+    }
+}
+
 #[inline]
 fn enter<R>(frame: Frame<'_>, f: impl FnOnce() -> R) -> R {
     struct Restore(*const ());
@@ -52,6 +76,7 @@ fn with<R>(f: impl FnOnce(Option<&Frame<'_>>) -> R) -> R {
 
 /// Runs a worker's whole life.
 pub(crate) fn as_worker<R>(pool: &Registry, worker: &Identity, f: impl FnOnce() -> R) -> R {
+    SERVED.with(|served| served.set(Some(pool.id)));
     enter(
         Frame {
             pool,

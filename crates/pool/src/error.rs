@@ -11,7 +11,8 @@ pub(crate) type HookError = Box<dyn error::Error + Send + Sync>;
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Error {
-    /// An argument is out of range, or does not go with another. The text says which.
+    /// An argument is out of range, or does not go with another. The text says which. It is for
+    /// people, and its wording may change.
     Invalid(&'static str),
     /// There is no memory for that capacity.
     OutOfMemory,

@@ -7,6 +7,7 @@ use weir_queue::raw::{Discard, Drops, Gate, Histogram, Place, Process, WaitList}
 use weir_queue::{DropReason, Overflow};
 
 use crate::crew::Crew;
+use crate::current::PoolId;
 use crate::entry::Entry;
 use crate::error::Error;
 use crate::group::Held;
@@ -19,6 +20,7 @@ use crate::task::{Runnable, Task};
 
 /// A pool, apart from the handle that owns it.
 pub struct Registry {
+    pub(crate) id: PoolId,
     pub(crate) process: Process,
     pub(crate) lanes: Lanes,
     /// Counts the tasks that are accepted without entering a lane, because their submitters run them.
@@ -76,7 +78,7 @@ impl Registry {
     /// Fails if this thread cannot wait for the whole pool, because the pool waits for it.
     pub(crate) fn check_outside(&self) -> Result<(), Error> {
         self.check_process()?;
-        if self.is_in_task() || self.drops.is_discarding() {
+        if self.id.owns_this_thread() || self.is_in_task() || self.drops.is_discarding() {
             Err(Error::Deadlock)
         } else {
             Ok(())

@@ -57,7 +57,7 @@ impl Drop for Block {
 
 /// A pool's emptied blocks. A shelf is made when its first block comes back.
 #[derive(Debug, Default)]
-pub(crate) struct Spares([OnceLock<Option<Box<Shelf<Block>>>>; SIZES]);
+pub(crate) struct Spares([OnceLock<Option<Shelf<Block>>>; SIZES]);
 
 impl Spares {
     /// Moves `job` to the heap.
@@ -78,7 +78,7 @@ impl Spares {
 
     #[inline(never)]
     fn put(&self, shelf: usize, block: Block) {
-        if let Some(shelf) = self.0[shelf].get_or_init(|| Shelf::new(KEPT).map(Box::new)) {
+        if let Some(shelf) = self.0[shelf].get_or_init(|| Shelf::new(KEPT)) {
             shelf.put(block);
         }
     }

@@ -173,7 +173,8 @@ impl fmt::Display for RecvTimeoutError {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum BuildError {
-    /// An option is out of range, or does not go with another. The text says which.
+    /// An option is out of range, or does not go with another. The text says which. It is for
+    /// people, and its wording may change.
     Invalid(&'static str),
     /// There is no memory for that capacity.
     OutOfMemory,

@@ -39,6 +39,7 @@ mod metrics;
 mod model;
 mod os;
 mod policy;
+mod pop_front;
 #[doc(hidden)]
 pub mod raw;
 mod receiver;

@@ -2,9 +2,8 @@
 
 use std::cell::Cell;
 use std::sync::Arc;
-use std::time::Instant;
 
-pub use crate::buffer::{Buffer, Claim, Config, Delivery, PopFront, Terms, nap};
+pub use crate::buffer::{Buffer, Claim, Config, Delivery, Terms, nap};
 pub use crate::clock::latest_on_grid;
 pub use crate::contain::{contain, wake};
 pub use crate::error::batch_result;
@@ -13,29 +12,20 @@ pub use crate::gate::Gate;
 pub use crate::histogram::Histogram;
 pub use crate::inside::Place;
 pub use crate::metrics::Reading;
-pub use crate::os::{Process, SignalMask, available_cpus, is_calling_thread};
+pub use crate::os::{Process, SignalMask, available_cpus};
 pub use crate::policy::{Discard, DropHandler, Drops};
+pub use crate::pop_front::PopFront;
 pub use crate::select::{Operation, Sleeper};
 pub use crate::store::Shelf;
-pub use crate::wait::spin::step_aside;
-pub use crate::wait::{Alarm, Goal, Order, Parker, Timeout, WaitList, Watch, block_on};
+pub use crate::wait::contention::step_aside;
+pub use crate::wait::{
+    Alarm, Goal, Order, Parker, Timeout, WaitList, Watch, block_on, earliest, has_passed,
+};
 use crate::{BuildError, DropReason, Overflow, Receiver, SendError, Sender, Stats};
 
 /// The primitives that the protocols are built on: std's, or loom's when model checking.
 pub mod sync {
     pub use crate::sync::*;
-}
-
-/// The first of two times, where `None` is never.
-#[inline]
-pub fn earliest(a: Option<Instant>, b: Option<Instant>) -> Option<Instant> {
-    crate::wait::earliest(a, b)
-}
-
-/// Whether `deadline` has come, where `None` is never.
-#[inline]
-pub fn has_passed(deadline: Option<Instant>) -> bool {
-    crate::wait::has_passed(deadline)
 }
 
 /// Checks a builder's options.

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crate::buffer::{PopFront, Terms};
+use crate::buffer::Terms;
 use crate::channel::{Channel, either_end};
 use crate::error::{BatchError, Refusal, SendError, batch_result};
+use crate::pop_front::PopFront;
 use crate::wait::Timeout;
 
 /// The sending end of a queue. Dropping the last one closes the queue.

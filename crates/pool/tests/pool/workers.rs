@@ -195,6 +195,24 @@ fn a_retired_workers_thread_local_can_be_the_pools_last_owner() {
     assert!(submitter.submit(|| {}).unwrap_err().is_closed());
 }
 
+#[test]
+fn the_last_owner_does_not_wait_for_the_worker_that_waits_for_its_thread() {
+    thread_local! { static KEPT: Cell<Option<Box<dyn Any>>> = const { Cell::new(None) }; }
+
+    let builder = sized(1, 1).elastic(0, 1).idle_timeout(Duration::ZERO);
+    let pool = Arc::new(builder.build().unwrap());
+    let (gate, (reply, ran)) = (Gate::default(), mpsc::channel());
+    let (held, owner) = (gate.clone(), Arc::clone(&pool));
+    let task = move || KEPT.set(Some(Box::new((OnDrop(move || held.pass()), owner))));
+    pool.submit(task).unwrap();
+    gate.await_arrivals(1);
+    // This starts a successor, which first joins the thread at the gate.
+    pool.submit(move || reply.send(()).unwrap()).unwrap();
+    drop(pool);
+    gate.open();
+    ran.recv_timeout(LONG).unwrap();
+}
+
 /// Whether this thread blocks each of SIGUSR1, SIGTERM and SIGSEGV, after it blocks `signal`.
 fn blocked_after(signal: Option<libc::c_int>) -> [bool; 3] {
     // SAFETY: all zeros is a valid set, and every pointer is null or points to one.

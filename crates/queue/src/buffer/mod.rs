@@ -27,7 +27,7 @@ use crate::wait::{WaitList, spin};
 use limit::{Limit, Scale};
 use meter::Meter;
 use pace::Pacer;
-pub use put::{PopFront, Terms};
+pub use put::Terms;
 pub use take::{Claim, Delivery};
 
 /// The largest capacity of a bounded queue or pool.

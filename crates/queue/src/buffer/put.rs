@@ -1,6 +1,5 @@
 //! The senders' side of a buffer: storing items, the overflow policy, and waiting for room.
 
-use std::collections::VecDeque;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
@@ -28,54 +27,6 @@ pub struct Terms {
     pub weight: u64,
     /// The item counts against the limit even after it is taken, until [`Buffer::release`].
     pub holds_place: bool,
-}
-
-/// Lends out the items of a `Vec` from the front. Those not taken stay in it.
-#[derive(Debug)]
-pub struct PopFront<'a, T> {
-    home: &'a mut Vec<T>,
-    items: VecDeque<T>,
-}
-
-impl<'a, T> PopFront<'a, T> {
-    /// Starts at the first item.
-    pub fn new(home: &'a mut Vec<T>) -> Self {
-        Self {
-            items: std::mem::take(home).into(),
-            home,
-        }
-    }
-
-    /// The next item, where it stands.
-    pub(crate) fn front(&self) -> Option<&T> {
-        self.items.front()
-    }
-
-    /// Takes back an item that was refused.
-    pub(crate) fn put_back(&mut self, item: T) {
-        self.items.push_front(item);
-    }
-}
-
-impl<T> Iterator for PopFront<'_, T> {
-    type Item = T;
-
-    #[inline]
-    fn next(&mut self) -> Option<T> {
-        self.items.pop_front()
-    }
-
-    fn size_hint(&self) -> (usize, Option<usize>) {
-        (self.items.len(), Some(self.items.len()))
-    }
-}
-
-impl<T> ExactSizeIterator for PopFront<'_, T> {}
-
-impl<T> Drop for PopFront<'_, T> {
-    fn drop(&mut self) {
-        *self.home = std::mem::take(&mut self.items).into();
-    }
 }
 
 /// Items to be queued. It has as many as it says, and supplying one runs no user's code.

@@ -16,7 +16,7 @@ pub use signals::SignalMask;
 
 /// Whether `thread` is the caller. Unlike `thread::current`, this leaves nothing behind on a
 /// C program's thread.
-pub fn is_calling_thread<T>(thread: &std::thread::JoinHandle<T>) -> bool {
+pub(crate) fn is_calling_thread<T>(thread: &std::thread::JoinHandle<T>) -> bool {
     use std::os::unix::thread::JoinHandleExt;
     // SAFETY: the handle keeps the thread's id valid, and neither call takes a pointer.
     unsafe { libc::pthread_equal(thread.as_pthread_t() as _, libc::pthread_self()) != 0 }

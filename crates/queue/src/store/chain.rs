@@ -24,7 +24,7 @@ use crossbeam_utils::CachePadded;
 use super::slot::{Occupant, Slot, Vacancy, prefetch, zeroed};
 use super::{Miss, Popped, Shelf, Ticket, try_move};
 use crate::sync::{AtomicPtr, AtomicU64};
-use crate::wait::spin;
+use crate::wait::contention::{await_peer, step_aside};
 
 /// In a position: one thread has this side to itself, to change blocks or to look at a ticket.
 const BUSY: u64 = 1;
@@ -110,12 +110,12 @@ impl<T> Block<T> {
 
 #[cold]
 fn await_stamp(stamp: &AtomicU64) -> u64 {
-    spin::await_peer(|| Some(stamp.load(Acquire)).filter(|&word| word != EMPTY))
+    await_peer(|| Some(stamp.load(Acquire)).filter(|&word| word != EMPTY))
 }
 
 #[cold]
 fn await_not_busy(position: &AtomicU64) {
-    spin::await_peer(|| (position.load(Relaxed) & BUSY == 0).then_some(()));
+    await_peer(|| (position.load(Relaxed) & BUSY == 0).then_some(()));
 }
 
 /// Slots that a receiver has claimed.
@@ -205,7 +205,7 @@ impl<T> Chain<T> {
         }
         let block = self.tail.block.load(Relaxed);
         if !try_move(&self.tail.position, tail, tail + (1 << SERIAL_SHIFT)) {
-            spin::step_aside();
+            step_aside();
             return None;
         }
         // SAFETY: the claim is in this block, which lives at least until this slot is stamped. The
@@ -244,7 +244,7 @@ impl<T> Chain<T> {
             } else if try_move(&self.tail.position, tail, end) {
                 break (block, first, count);
             } else {
-                spin::step_aside();
+                step_aside();
             }
         };
         for serial in first..first + count as u64 {
@@ -344,7 +344,7 @@ impl<T> Chain<T> {
                     has_lead: available > Slot::<T>::AHEAD,
                 });
             }
-            spin::step_aside();
+            step_aside();
         }
     }
 
@@ -413,7 +413,7 @@ impl<T> Chain<T> {
             Some(current) => &current.next,
             None => &self.oldest,
         };
-        let block = spin::await_peer(|| Some(link.load(Acquire)).filter(|next| !next.is_null()));
+        let block = await_peer(|| Some(link.load(Acquire)).filter(|next| !next.is_null()));
         self.head.block.store(block, Relaxed);
         let mut oldest = self.oldest.load(Relaxed);
         let is_done = |block: &Block<T>| {

@@ -22,7 +22,7 @@ use crossbeam_utils::CachePadded;
 use super::slot::{Occupant, Slot, Vacancy, prefetch, zeroed};
 use super::{Miss, Popped, Ticket, try_move};
 use crate::sync::AtomicU64;
-use crate::wait::spin;
+use crate::wait::contention::step_aside;
 
 /// In a stamp: the slot holds an item.
 const FULL: u64 = 1;
@@ -181,7 +181,7 @@ impl<T> Ring<T> {
             return None;
         }
         if !try_move(&self.tail, tail, shape.advance(tail, 1)) {
-            spin::step_aside();
+            step_aside();
             return None;
         }
         Self::prefetch(shape, slot, index);
@@ -224,7 +224,7 @@ impl<T> Ring<T> {
                 }
                 return Ok(count);
             }
-            spin::step_aside();
+            step_aside();
         }
     }
 
@@ -269,7 +269,7 @@ impl<T> Ring<T> {
                 // SAFETY: seen full and claimed just above.
                 return Some(unsafe { Self::occupant(shape, slot, head, Ticket::NONE) });
             }
-            spin::step_aside();
+            step_aside();
         }
     }
 
@@ -298,7 +298,7 @@ impl<T> Ring<T> {
                 }
                 return Some((shape.serial(head), full.len()));
             }
-            spin::step_aside();
+            step_aside();
         }
     }
 

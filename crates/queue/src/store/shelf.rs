@@ -3,12 +3,13 @@
 use super::Ring;
 
 /// Holds up to a fixed number of things. Either call may fail for no reason but a race.
-pub struct Shelf<T>(Ring<T>);
+pub struct Shelf<T>(Box<Ring<T>>);
 
 impl<T> Shelf<T> {
     /// `None` if `capacity` is 0, or the memory cannot be had.
     pub fn new(capacity: usize) -> Option<Self> {
-        (capacity > 0).then(|| Ring::new(capacity, false).map(Self))?
+        let ring = (capacity > 0).then(|| Ring::new(capacity, false))??;
+        Some(Self(Box::new(ring)))
     }
 
     /// Keeps `thing` if there is room, and drops it if not.

@@ -5,6 +5,7 @@
 
 mod alarm;
 mod blocking;
+pub(crate) mod contention;
 mod list;
 mod park;
 pub(crate) mod spin;
@@ -14,5 +15,4 @@ pub use alarm::Alarm;
 pub use blocking::Goal;
 pub use list::{Order, WaitList, Watch};
 pub use park::{Parker, block_on};
-pub use timeout::Timeout;
-pub(crate) use timeout::{earliest, has_passed};
+pub use timeout::{Timeout, earliest, has_passed};

@@ -57,8 +57,6 @@ struct Habits {
     chances_to_pass: Cell<u8>,
     penalty: Cell<u8>,
     long_sleeps: Cell<u8>,
-    /// When this thread last came back from stepping aside, and for how many pauses.
-    collision: Cell<Option<(Instant, u32)>>,
 }
 
 thread_local! {
@@ -68,7 +66,6 @@ thread_local! {
             chances_to_pass: Cell::new(0),
             penalty: Cell::new(0),
             long_sleeps: Cell::new(0),
-            collision: Cell::new(None),
         }
     };
 }
@@ -244,44 +241,5 @@ pub(crate) fn pause(duration: Duration) {
     spin_loop();
     while Instant::now() < end {
         spin_loop();
-    }
-}
-
-/// Collisions closer together than this mean that two threads do little else than use one position.
-const CONTENDED: Duration = Duration::from_nanos(500);
-/// The most pauses to step aside for: several microseconds.
-const MOST_PAUSES: u32 = 256;
-
-/// Called after losing a race for a position. If that keeps happening it waits ever longer, so that
-/// the winner keeps the cache line for a run of operations instead of trading it on each. If it is
-/// rare, as when there is real work between the operations, it does not wait.
-#[cold]
-pub fn step_aside() {
-    if cfg!(loom) {
-        return;
-    }
-    HABITS.with(|habits| {
-        let mut now = Instant::now();
-        let recent = habits
-            .collision
-            .get()
-            .filter(|&(at, _)| now - at < CONTENDED);
-        let pauses = recent.map_or(0, |(_, pauses)| (pauses * 4).clamp(4, MOST_PAUSES));
-        if pauses > 0 {
-            (0..pauses).for_each(|_| spin_loop());
-            now = Instant::now();
-        }
-        habits.collision.set(Some((now, pauses)));
-    });
-}
-
-/// Waits for a peer that is in mid-operation on an unbounded store, yielding to it if need be.
-#[inline]
-pub(crate) fn await_peer<R>(mut attempt: impl FnMut() -> Option<R>) -> R {
-    loop {
-        match until(&mut attempt) {
-            Some(done) => return done,
-            None => yield_now(),
-        }
     }
 }

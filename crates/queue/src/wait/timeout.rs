@@ -37,10 +37,13 @@ impl Timeout {
 }
 
 /// The first of two times, where `None` is never.
-pub(crate) fn earliest(a: Option<Instant>, b: Option<Instant>) -> Option<Instant> {
+#[inline]
+pub fn earliest(a: Option<Instant>, b: Option<Instant>) -> Option<Instant> {
     a.into_iter().chain(b).min()
 }
 
-pub(crate) fn has_passed(deadline: Option<Instant>) -> bool {
+/// Whether `deadline` has come, where `None` is never.
+#[inline]
+pub fn has_passed(deadline: Option<Instant>) -> bool {
     deadline.is_some_and(|deadline| Instant::now() >= deadline)
 }
