@@ -48,6 +48,28 @@ fn what_does_not_fit_shows_as_queued_and_goes_first() {
     assert_eq!(rig.log.ran(), [2, 3, 4, 0, 1]);
 }
 
+/// Long enough for the short paths, which samples do not take.
+#[test]
+fn a_run_of_spills_changes_no_rule() {
+    const RUN: u32 = 3000;
+    let rig = Rig::new(sized(1, 1));
+    let refused = rig.on_worker(|pool, log| {
+        let refused = (0..RUN).filter(|&id| {
+            pool.submit(log.task(id)).unwrap();
+            pool.try_submit(|| ()).is_err_and(|error| error.is_full())
+        });
+        refused.count()
+    });
+    rig.wait().unwrap();
+    assert_eq!(refused, RUN as usize);
+    // The one in the pool's own slot is passed over, but not for long.
+    let mut ran = rig.log.ran();
+    let turn = ran.iter().position(|&id| id == 0).unwrap();
+    assert!((1..=40).contains(&turn), "{turn}");
+    ran.remove(turn);
+    assert_eq!(ran, Vec::from_iter(1..RUN));
+}
+
 #[test]
 fn under_other_policies_a_worker_is_like_any_submitter() {
     for overflow in [Overflow::Fail, Overflow::DropNewest, Overflow::DropOldest] {

@@ -16,7 +16,7 @@ fn chain(taken: u8, sent: u8) -> Arc<Store<u8>> {
 /// As a buffer does it: the short path, and then the one that can change blocks.
 fn pop(chain: &Store<u8>) -> Option<u8> {
     let slowly = || chain.pop_if(|_, _| Some(())).map(|(taken, ())| taken.item);
-    chain.pop_one(|taken| taken.item).or_else(slowly)
+    chain.claim_one(|first| first.take()).or_else(slowly)
 }
 
 fn drain(chain: &Store<u8>) -> Vec<u8> {
@@ -70,6 +70,22 @@ fn a_block_outlives_its_slowest_receiver() {
             assert_eq!(items, Vec::from_iter(taken..5));
         });
     }
+}
+
+#[test]
+fn a_block_is_reused_only_after_its_last_receiver() {
+    check(3, || {
+        let chain = chain(1, 4);
+        // Whichever takes the third item may find the first block done, and the sender may get it.
+        let slow = on(&chain, |chain| pop(chain));
+        let sender = on(&chain, |chain| push(chain, 4));
+        let mut items = Vec::from_iter(pop(&chain));
+        items.extend(slow.join().unwrap());
+        assert_eq!(sender.join().unwrap(), Some(4));
+        items.extend(drain(&chain));
+        items.sort_unstable();
+        assert_eq!(items, [1, 2, 3, 4]);
+    });
 }
 
 #[test]

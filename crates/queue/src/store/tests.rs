@@ -148,6 +148,27 @@ fn a_close_at_any_point_of_the_wrap_drains() {
 }
 
 #[test]
+fn the_short_paths_wrap_fill_and_close() {
+    for capacity in [1, 2, 3, 4, 200] {
+        let store = Store::bounded(Ring::about_to_wrap(capacity, 2));
+        let put = |item| {
+            let vacancy = store.reserve(|serial| serial == item);
+            vacancy.map(|vacancy| vacancy.fill(item)).is_some()
+        };
+        let take = || store.claim_one(|first| (first.serial, first.take()));
+        let mut next = 0;
+        for _lap in 0..4 {
+            let items = next..next + capacity as u64;
+            next = items.end;
+            assert!(items.clone().all(put) && !put(next));
+            assert!(std::iter::from_fn(take).eq(items.map(|item| (item, item))));
+        }
+        store.close();
+        assert!(store.reserve(|_| true).is_none() && store.is_finished());
+    }
+}
+
+#[test]
 fn behind_a_held_sender_a_try_returns_and_a_receive_sleeps() {
     let rig = Arc::new(Rig::new(4, Overflow::Block));
     let received = rig.with_sender_held(1, || {
