@@ -83,7 +83,8 @@ impl Submitter {
     /// ```
     ///
     /// As in a [`scope`](Self::scope), `body` may borrow, loops nest, and neither the pool's capacity
-    /// nor its policy applies. Between chunks the workers still give other tasks their turns.
+    /// nor its policy applies. Between chunks the workers still give other tasks their turns,
+    /// except a worker that made this call, which runs only this loop until it ends.
     ///
     /// # Errors
     ///

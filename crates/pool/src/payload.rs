@@ -3,8 +3,9 @@
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 
-/// Enough for a C task, or for a closure that captures three words.
-type Words = MaybeUninit<[usize; 3]>;
+/// Enough for a C task, or for a closure that captures three words. Weir's own small jobs hold
+/// 64-bit numbers on any target.
+type Words = MaybeUninit<[u64; 3]>;
 
 /// Holds a value without knowing its type, and so never drops it.
 #[repr(transparent)]

@@ -25,7 +25,7 @@ impl Submitter {
     /// 512 bytes mostly reuses an earlier one's memory, of which a pool keeps about 1 MiB at most.
     ///
     /// The pool's own workers never wait: what they submit to a full pool under `Block` is accepted
-    /// beyond the capacity, and starts ahead of other tasks.
+    /// beyond the capacity, and starts ahead of other tasks. Their try calls are refused like anyone's.
     ///
     /// # Errors
     ///
@@ -47,7 +47,7 @@ impl Submitter {
     }
 
     /// Queues a task, waiting at most `timeout` for room. Zero makes it a try call, like
-    /// [`try_submit`](Self::try_submit).
+    /// [`try_submit`](Self::try_submit), whose refusal is `Full` and not `Timeout`.
     ///
     /// # Errors
     ///

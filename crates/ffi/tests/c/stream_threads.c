@@ -296,6 +296,20 @@ static void an_inlet_passes_demand_and_the_cancel_to_a_users_publisher(void) {
 
 static void log_pusher_release(void *pusher) { log_release(&((pusher_t *)pusher)->log); }
 
+static void request_nothing(int64_t count, void *pusher) {
+    (void)count, (void)pusher;
+}
+
+static void an_inlet_that_is_freed_in_its_release_keeps_its_end(void) {
+    pusher_t pusher = {NULL, LOG_INIT, 0};
+    weir_upstream_t upstream = {sizeof upstream, &pusher, request_nothing, free_inlet, free_inlet};
+    weir_stream_t *stream;
+    OK(weir_stream_inlet(2, NULL, &pusher.inlet, &stream));
+    OK(weir_inlet_subscribe(pusher.inlet, &upstream));
+    OK(weir_inlet_close(pusher.inlet, 0));
+    OK(weir_stream_for_each(stream, log_next, &pusher.log, NULL));
+}
+
 static void a_freed_inlet_only_releases_its_publisher(void) {
     pusher_t pusher = {NULL, LOG_INIT, 0};
     weir_upstream_t upstream = {sizeof upstream, &pusher, push_requested, free_inlet,
@@ -320,6 +334,7 @@ int main(void) {
     RUN(items_without_a_copy_have_one_subscriber_at_a_time);
     RUN(a_shared_stream_ends_with_its_last_subscriber);
     RUN(an_inlet_passes_demand_and_the_cancel_to_a_users_publisher);
+    RUN(an_inlet_that_is_freed_in_its_release_keeps_its_end);
     RUN(a_freed_inlet_only_releases_its_publisher);
     return 0;
 }

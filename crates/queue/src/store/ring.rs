@@ -26,7 +26,8 @@ use crate::wait::contention::step_aside;
 
 /// In a stamp: the slot holds an item.
 const FULL: u64 = 1;
-/// In a stamp: that item has a ticket.
+/// In a stamp: that item has a ticket. Never set without [`FULL`], so the closed bit of a tiny ring,
+/// which is the same bit, matches no stamp.
 const TICKETED: u64 = 2;
 
 /// A ring prefetches only if it is this many times as long as the distance.

@@ -92,8 +92,8 @@ impl Link {
 /// The subscriber that feeds a flow. See [`inlet`].
 ///
 /// An item that was not requested ends the flow with [`Error::Overflow`]; dropping the inlet before
-/// the last signal ends it with [`Error::Disconnected`]. After the last signal or the drop, no
-/// further call on the subscription begins.
+/// the last signal ends it with [`Error::Disconnected`]. After the last signal or the drop, the
+/// subscription gets no further call, except one that another thread was already making.
 pub struct Inlet<T, E> {
     intake: Intake<T, E>,
     link: Arc<Link>,
@@ -129,8 +129,10 @@ impl<T, E> Inlet<T, E> {
     }
 
     pub(crate) fn close(&self, end: Result<(), Error<E>>) {
-        drop(self.link.end());
+        let subscription = self.link.end();
         self.intake.close(end);
+        // Last, since its destructor may give up the inlet, which would end the flow otherwise.
+        drop(subscription);
     }
 }
 
