@@ -16,6 +16,8 @@ use crate::wait::{Goal, Timeout, WaitList};
 const STREAK: u64 = 4;
 /// The time to hold off per slot of capacity: less than the fastest peer needs to fill or empty it.
 const HOLD_OFF_PER_SLOT: Duration = Duration::from_nanos(6);
+/// The same for items of one word, which a batch moves twice as fast.
+const HOLD_OFF_PER_SMALL_SLOT: Duration = Duration::from_nanos(3);
 /// The time to hold off per item of the streak, so that it grows only as long as it pays.
 const HOLD_OFF_PER_ITEM: Duration = Duration::from_nanos(100);
 /// Long enough for several hundred items, and still less than a wake-up takes.
@@ -441,7 +443,12 @@ impl<T> Buffer<T> {
 
     pub(super) fn hold_off_time(&self) -> Duration {
         let slots = self.capacity().unwrap_or(MAX_CAPACITY);
-        (HOLD_OFF_PER_SLOT * slots as u32).min(LONGEST_HOLD_OFF)
+        let per_slot = if size_of::<T>() <= size_of::<u64>() {
+            HOLD_OFF_PER_SMALL_SLOT
+        } else {
+            HOLD_OFF_PER_SLOT
+        };
+        (per_slot * slots as u32).min(LONGEST_HOLD_OFF)
     }
 }
 
