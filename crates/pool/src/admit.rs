@@ -98,10 +98,12 @@ impl Registry {
 
     /// Whether this thread's entries go to the inner lane when theirs is full. A worker that waited
     /// for room might be the one that has to make it.
+    #[inline]
     fn spills(&self) -> bool {
         self.overflow() == Overflow::Block && self.is_worker()
     }
 
+    #[inline]
     fn spills_at_once(&self, lane: &Lane, timeout: Timeout) -> bool {
         self.spills()
             && timeout != Timeout::Never

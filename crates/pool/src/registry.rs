@@ -52,11 +52,13 @@ impl std::panic::UnwindSafe for Registry {}
 
 impl Registry {
     /// The policy at the limit.
+    #[inline]
     pub fn overflow(&self) -> Overflow {
         self.lanes.normal.overflow()
     }
 
     /// Whether this thread is one of the pool's workers.
+    #[inline]
     pub fn is_worker(&self) -> bool {
         self.on_worker.is_entered()
     }

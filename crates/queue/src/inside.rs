@@ -42,6 +42,7 @@ impl Place {
     }
 
     /// Whether the calling thread is inside [`enter`](Self::enter), at any depth.
+    #[inline]
     pub fn is_entered(&self) -> bool {
         let mut next = INNERMOST.with(Cell::get);
         // SAFETY: each pointer in the chain is null or points to the frame of an `enter` still

@@ -85,6 +85,7 @@ impl Meter {
     }
 
     /// Notes a length that was seen, and returns the peak.
+    #[inline]
     pub(super) fn raise_peak(&self, len: u64) -> u64 {
         match self.0.peak.load(Relaxed) {
             peak if peak >= len => peak,
