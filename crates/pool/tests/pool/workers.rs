@@ -169,9 +169,9 @@ fn a_hook_cannot_wait_for_or_resize_its_pool_nor_add_to_a_drain() {
     }));
     later.set(&rig);
     rig.resize(1).unwrap();
-    eventually(|| rig.stats().completed == 1);
-    rig.finish();
-    assert_eq!(Vec::from_iter(results.try_iter()), [true, false]);
+    assert_eq!(results.recv_timeout(LONG), Ok(true));
+    assert_eq!(rig.finish().completed, 1);
+    assert_eq!(Vec::from_iter(results.try_iter()), [false]);
 }
 
 #[test]
