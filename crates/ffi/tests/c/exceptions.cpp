@@ -34,15 +34,22 @@ static void check_aborts(void (*body)()) {
     CHECK(said.find("weir: a C++ exception") != std::string::npos);
 }
 
-/* Submits two tasks to a paused pool with one slot. */
+/* Submits two tasks to a pool with one slot and a busy worker. A paused one may free the slot. */
 static void overfill_pool(pool_options_t options, pool_task_fn task) {
     pool_t pool;
     options.size = sizeof options;
     options.workers = 1;
     options.capacity = 1;
     OK(pool_init_with(&pool, &options));
-    OK(pool_pause(&pool));
+    counter_t steps = COUNTER_INIT;
+    pool_task_fn hold = [](void *counter) {
+        counter_add(static_cast<counter_t *>(counter), 1);
+        counter_await(static_cast<counter_t *>(counter), 2);
+    };
+    OK(pool_submit(&pool, hold, &steps));
+    counter_await(&steps, 1);
     for (int i = 0; i < 2; i++) pool_submit_timeout(&pool, task, nullptr, BRIEFLY);
+    counter_add(&steps, 1);
     OK(pool_shutdown(&pool));
 }
 

@@ -42,15 +42,19 @@ static void *submit_four(void *unused) {
 static void block_waits_for_room(void) {
     start_full(WEIR_BLOCK);
     CHECK_EQ(pool_submit_timeout(&pool, log_run, ITEM(8), 0), EAGAIN);
-    CHECK_EQ(pool_submit_timeout(&pool, log_run, ITEM(9), BRIEFLY), ETIMEDOUT);
-    pool_stats_t stats = stats_of(&pool);
-    CHECK(stats.blocked_ns > 0);
+    int timeouts = 0;
+    pool_stats_t stats;
+    do { /* a call that is preempted past its deadline never blocks */
+        CHECK(timeouts++ < 100);
+        CHECK_EQ(pool_submit_timeout(&pool, log_run, ITEM(9), BRIEFLY), ETIMEDOUT);
+        stats = stats_of(&pool);
+    } while (stats.blocked_ns == 0);
     CHECK_EQ(stats.limit, 3);
     CHECK_EQ(stats.peak, 3);
     pthread_t submitter = start_thread(submit_four, NULL);
     let_go(&hold);
     OK(join_thread(submitter));
-    finish("1 2 3 4", "", 2);
+    finish("1 2 3 4", "", 1 + timeouts);
 }
 
 static void drop_newest(void) {

@@ -102,8 +102,11 @@ static void capacity_is_exact_and_a_close_refuses_the_blocked(void) {
     weir_queue_t *queue = new_queue(capacity, NULL);
     for (size_t i = 0; i < capacity; i++) OK(weir_queue_send(queue, ITEM(i), 0));
     CHECK_EQ(weir_queue_send(queue, ITEM(9), 0), EAGAIN);
-    CHECK_EQ(weir_queue_send(queue, ITEM(9), BRIEFLY), ETIMEDOUT);
-    CHECK(queue_stats(queue).blocked_ns > 0);
+    int timeouts = 0;
+    do { /* a call that is preempted past its deadline never blocks */
+        CHECK(timeouts++ < 100);
+        CHECK_EQ(weir_queue_send(queue, ITEM(9), BRIEFLY), ETIMEDOUT);
+    } while (queue_stats(queue).blocked_ns == 0);
     CHECK_EQ(queue_stats(queue).queued, capacity);
     pthread_t sender = start_thread(send_one, queue);
     let_pass(BRIEFLY);

@@ -45,6 +45,8 @@ fn when_full(policy: Overflow, test: fn(Full)) {
 fn assert_capacity_is_whole(pool: &Pool) {
     pool.wait().unwrap();
     pool.resize(1).unwrap();
+    // Until it leaves, a surplus worker may take a task and hand it back, which frees a slot.
+    eventually(|| pool.stats().workers == 1);
     let _busy = Busy::worker(pool);
     (0..4).for_each(|_| drop(pool.try_submit(|| ())));
     assert_eq!(pool.stats().queued, 3);
@@ -151,14 +153,15 @@ fn drop_oldest_finds_a_job_that_a_pause_kept_from_starting() {
         lane.submit(ran.job(0)).unwrap();
         // The other worker holds the job before it comes to a lower priority, where there is room.
         let behind = pool.task().priority(Priority::Low).unwrap();
-        behind.spawn(|| ()).unwrap().wait().unwrap();
+        // Twice, since the search that finds the first may have passed the job's lane already.
+        (0..2).for_each(|_| behind.spawn(|| ()).unwrap().wait().unwrap());
         pool.pause().unwrap();
         drop(busy);
-        eventually(|| pool.stats().completed == 2);
+        eventually(|| pool.stats().completed == 3);
         pool.submit(|| ()).unwrap();
         assert_dropped(&lane, DropReason::Overflow);
         pool.shutdown().unwrap();
-        assert_eq!((ran.read(), counts(&pool)), (vec![], [4, 3, 1, 0, 0]));
+        assert_eq!((ran.read(), counts(&pool)), (vec![], [5, 4, 1, 0, 0]));
     });
 }
 
@@ -182,6 +185,8 @@ fn held_jobs_past_max_wait_make_room_for_fresh_tasks() {
         lane.submit(|| Err(1)).unwrap();
         if policy != Overflow::Block {
             thread::sleep(max_wait + BRIEFLY);
+            // After a scope's job, which takes no place, the free worker is not taking that one.
+            pool.scope(|scope| scope.spawn(|| ())).unwrap();
         }
         pool.submit(|| assert!(worker_index().is_some())).unwrap();
         eventually(|| pool.stats().dropped_expired > before);

@@ -11,6 +11,9 @@ use crate::sync::{AtomicU64, Mutex, lock};
 /// The capacity of an unbounded store: more items than memory can hold.
 const UNBOUNDED: u64 = 1 << 60;
 
+/// In `doubts`: the unit of the high half.
+const DOUBT_RAISED: u64 = 1 << 32;
+
 /// How many items may be queued.
 pub(super) struct Limit {
     capacity: u64,
@@ -20,6 +23,10 @@ pub(super) struct Limit {
     /// A place is held *before* its item leaves the store, and senders read this *after* they
     /// have seen the item gone, with Acquire, so the item is never counted in neither.
     withheld: AtomicU64,
+    /// A place that is held for an item still in the store counts it twice. The low half is how
+    /// many are in that state, and the high half how many ever were. Changed with AcqRel around
+    /// `withheld` and the store's position, and read with Acquire around them.
+    doubts: AtomicU64,
     /// The senders' last reading of the store's `taken`, which spares them the receivers' cache
     /// line until it says that there is no room. Release and Acquire pass that reading on.
     taken_seen: CachePadded<AtomicU64>,
@@ -46,6 +53,7 @@ impl Limit {
         Self {
             capacity,
             withheld: AtomicU64::new(0),
+            doubts: AtomicU64::new(0),
             taken_seen: CachePadded::default(),
             settings: Mutex::new(Settings {
                 chosen: capacity,
@@ -94,6 +102,22 @@ impl Limit {
 
     pub(super) fn release(&self) {
         self.withheld.fetch_sub(1, AcqRel);
+    }
+
+    /// Comes before holding a place for an item that may or may not then leave the store.
+    pub(super) fn raise_doubt(&self) {
+        self.doubts.fetch_add(DOUBT_RAISED + 1, AcqRel);
+    }
+
+    /// Comes once that item has left, or its place has been released.
+    pub(super) fn end_doubt(&self) {
+        self.doubts.fetch_sub(1, AcqRel);
+    }
+
+    /// Whether `is_full` says so, with no item counted twice meanwhile.
+    pub(super) fn is_surely(&self, is_full: impl FnOnce() -> bool) -> bool {
+        let doubts = self.doubts.load(Acquire);
+        doubts % DOUBT_RAISED == 0 && is_full() && self.doubts.load(Acquire) == doubts
     }
 
     /// How many items may be sent from `serial` on, beyond what the store itself checks.

@@ -261,9 +261,14 @@ impl<T> Buffer<T> {
 
     /// The serial of the oldest item, if an item of `weight` would really be over the limit.
     fn at_limit(&self, weight: u64) -> Option<u64> {
-        let (sent, taken) = (self.store.sent(), self.store.taken());
-        let too_heavy = self.scale.as_ref().is_some_and(|scale| !scale.fits(weight));
-        (too_heavy || self.limit.room_between(taken, sent) == 0).then_some(taken)
+        let mut oldest = 0;
+        let is_full = self.limit.is_surely(|| {
+            let sent = self.store.sent();
+            oldest = self.store.taken();
+            let too_heavy = self.scale.as_ref().is_some_and(|scale| !scale.fits(weight));
+            too_heavy || self.limit.room_between(oldest, sent) == 0
+        });
+        is_full.then_some(oldest)
     }
 
     /// A quick test that only a receiver can make room: the buffer is open, its next slot is taken,

@@ -83,13 +83,19 @@ impl<'a, T> Booking<'a, T> {
         match kind {
             // AcqRel: the store's own ordering carries it to whoever sees the item gone.
             Some(Booked::Removal) => drop(buffer.tally.removed.fetch_add(1, AcqRel)),
-            Some(Booked::HeldPlace) => buffer.limit.hold(),
+            Some(Booked::HeldPlace) => {
+                buffer.limit.raise_doubt();
+                buffer.limit.hold();
+            }
             None => {}
         }
         Self { buffer, kind }
     }
 
     fn keep(mut self) -> Option<Booked> {
+        if self.kind == Some(Booked::HeldPlace) {
+            self.buffer.limit.end_doubt();
+        }
         self.kind.take()
     }
 }
@@ -98,7 +104,12 @@ impl<T> Drop for Booking<'_, T> {
     fn drop(&mut self) {
         match self.kind {
             Some(Booked::Removal) => drop(self.buffer.tally.removed.fetch_sub(1, AcqRel)),
-            Some(Booked::HeldPlace) => self.buffer.release(),
+            Some(Booked::HeldPlace) => {
+                self.buffer.limit.release();
+                // Before the wakers, which may send.
+                self.buffer.limit.end_doubt();
+                self.buffer.announce_release();
+            }
             None => {}
         }
     }
@@ -215,6 +226,10 @@ impl<T> Buffer<T> {
     /// Gives up a place that a delivered item [held](super::Terms::holds_place).
     pub fn release(&self) {
         self.limit.release();
+        self.announce_release();
+    }
+
+    fn announce_release(&self) {
         self.senders.notify(self.store.taken(), 1);
     }
 
@@ -485,5 +500,35 @@ impl<T> Goal for Arrival<'_, T> {
         // A rival may have taken the last item since the attempt, and tells nobody.
         let ended = || self.0.store.is_finished().then(Instant::now);
         self.0.retry_take_at().or_else(ended)
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use std::sync::Arc;
+
+    use super::{Booked, Booking};
+    use crate::Overflow;
+    use crate::buffer::{Buffer, Config};
+    use crate::wait::{Order, WaitList};
+
+    #[test]
+    fn an_item_that_is_counted_twice_sets_off_no_policy() {
+        let config = Config {
+            capacity: Some(2),
+            overflow: Overflow::Fail,
+            ..Config::default()
+        };
+        let buffer = Buffer::new(&config, Arc::new(WaitList::new(Order::Oldest))).unwrap();
+        let put = || buffer.put_if_room((), |()| ()).unwrap();
+        put();
+        let lost = Booking::new(&buffer, Some(Booked::HeldPlace));
+        assert!(!buffer.can_put(0) && !buffer.is_refusing(0));
+        drop(lost);
+        let won = Booking::new(&buffer, Some(Booked::HeldPlace));
+        assert!(buffer.claim().is_some());
+        won.keep();
+        put();
+        assert!(buffer.is_refusing(0));
     }
 }

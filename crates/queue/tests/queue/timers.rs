@@ -64,6 +64,8 @@ fn a_reset_reaches_threads_selects_and_futures() {
     let (task, mut future) = (Task::new(), timer.recv_async());
     assert!(task.poll(&mut future).is_pending());
     timer.reset(SHORT).unwrap();
+    // The select may be the one that passes the wake-up on.
+    until(|| task.wakes() > 0);
     assert_eq!(task.wakes(), 1);
     assert_ne!(thread.join().unwrap(), select.join().unwrap());
 }
