@@ -41,15 +41,10 @@ static void overfill_pool(pool_options_t options, pool_task_fn task) {
     options.workers = 1;
     options.capacity = 1;
     OK(pool_init_with(&pool, &options));
-    counter_t steps = COUNTER_INIT;
-    pool_task_fn hold = [](void *counter) {
-        counter_add(static_cast<counter_t *>(counter), 1);
-        counter_await(static_cast<counter_t *>(counter), 2);
-    };
-    OK(pool_submit(&pool, hold, &steps));
-    counter_await(&steps, 1);
+    hold_t hold = HOLD_INIT;
+    hold_workers(&pool, &hold, 1);
     for (int i = 0; i < 2; i++) pool_submit_timeout(&pool, task, nullptr, BRIEFLY);
-    counter_add(&steps, 1);
+    let_go(&hold);
     OK(pool_shutdown(&pool));
 }
 

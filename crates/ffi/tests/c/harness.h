@@ -1,5 +1,5 @@
 /*
- * What the C tests share: checks, a watchdog, and a counter that threads can wait on.
+ * What the C tests share: checks, a watchdog, a counter to wait on, and a hold on workers.
  * Include it before any other header. It compiles as C99 and as C++11.
  */
 
@@ -127,5 +127,26 @@ static inline void counter_await(counter_t *counter, long value) {
     while (counter->value < value) pthread_cond_wait(&counter->rose, &counter->lock);
     pthread_mutex_unlock(&counter->lock);
 }
+
+/* Keeps workers busy until let_go(). */
+typedef struct hold_t {
+    counter_t held, released;
+} hold_t;
+
+#define HOLD_INIT {COUNTER_INIT, COUNTER_INIT}
+
+static inline void be_held(void *hold) {
+    counter_add(&((hold_t *)hold)->held, 1);
+    counter_await(&((hold_t *)hold)->released, 1);
+}
+
+static inline void hold_workers(pool_t *pool, hold_t *hold, int workers) {
+    for (int i = 0; i < workers; i++) {
+        OK(pool_submit(pool, be_held, hold));
+        counter_await(&hold->held, i + 1);
+    }
+}
+
+static inline void let_go(hold_t *hold) { counter_add(&hold->released, 1); }
 
 #endif /* HARNESS_H */

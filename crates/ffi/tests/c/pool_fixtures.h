@@ -19,27 +19,6 @@ static inline void log_dropped_task(pool_task_fn task, void *arg, int reason, vo
 /* A task that adds one to a counter_t. */
 static inline void count(void *counter) { counter_add((counter_t *)counter, 1); }
 
-/* Keeps workers busy until let_go(). */
-typedef struct hold_t {
-    counter_t held, released;
-} hold_t;
-
-#define HOLD_INIT {COUNTER_INIT, COUNTER_INIT}
-
-static inline void be_held(void *hold) {
-    counter_add(&((hold_t *)hold)->held, 1);
-    counter_await(&((hold_t *)hold)->released, 1);
-}
-
-static inline void hold_workers(pool_t *pool, hold_t *hold, int workers) {
-    for (int i = 0; i < workers; i++) {
-        OK(pool_submit(pool, be_held, hold));
-        counter_await(&hold->held, i + 1);
-    }
-}
-
-static inline void let_go(hold_t *hold) { counter_add(&hold->released, 1); }
-
 static inline pool_stats_t stats_of(pool_t *pool) {
     pool_stats_t stats = {.size = sizeof stats};
     OK(pool_stats(pool, &stats));

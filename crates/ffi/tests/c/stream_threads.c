@@ -283,12 +283,17 @@ static void free_inlet(void *pusher) {
     weir_inlet_free(((pusher_t *)pusher)->inlet);
 }
 
+static weir_stream_t *stream_from(pusher_t *pusher, const weir_upstream_t *upstream) {
+    weir_stream_t *stream;
+    OK(weir_stream_inlet(2, NULL, &pusher->inlet, &stream));
+    OK(weir_inlet_subscribe(pusher->inlet, upstream));
+    return stream;
+}
+
 static void an_inlet_passes_demand_and_the_cancel_to_a_users_publisher(void) {
     pusher_t pusher = {NULL, LOG_INIT, 0};
     weir_upstream_t upstream = {sizeof upstream, &pusher, push_requested, free_inlet, NULL};
-    weir_stream_t *stream;
-    OK(weir_stream_inlet(2, NULL, &pusher.inlet, &stream));
-    OK(weir_inlet_subscribe(pusher.inlet, &upstream));
+    weir_stream_t *stream = stream_from(&pusher, &upstream);
     OK(weir_stream_take(stream, 3));
     OK(weir_stream_for_each(stream, log_next, &pusher.log, NULL));
     LOGGED(pusher.log, "2? 1 2 1? 3 0c");
@@ -303,9 +308,7 @@ static void request_nothing(int64_t count, void *pusher) {
 static void an_inlet_that_is_freed_in_its_release_keeps_its_end(void) {
     pusher_t pusher = {NULL, LOG_INIT, 0};
     weir_upstream_t upstream = {sizeof upstream, &pusher, request_nothing, free_inlet, free_inlet};
-    weir_stream_t *stream;
-    OK(weir_stream_inlet(2, NULL, &pusher.inlet, &stream));
-    OK(weir_inlet_subscribe(pusher.inlet, &upstream));
+    weir_stream_t *stream = stream_from(&pusher, &upstream);
     OK(weir_inlet_close(pusher.inlet, 0));
     OK(weir_stream_for_each(stream, log_next, &pusher.log, NULL));
 }
@@ -314,9 +317,7 @@ static void a_freed_inlet_only_releases_its_publisher(void) {
     pusher_t pusher = {NULL, LOG_INIT, 0};
     weir_upstream_t upstream = {sizeof upstream, &pusher, push_requested, free_inlet,
                                 log_pusher_release};
-    weir_stream_t *stream;
-    OK(weir_stream_inlet(2, NULL, &pusher.inlet, &stream));
-    OK(weir_inlet_subscribe(pusher.inlet, &upstream));
+    weir_stream_t *stream = stream_from(&pusher, &upstream);
     weir_inlet_free(pusher.inlet);
     pusher.inlet = NULL;
     CHECK_EQ(weir_stream_for_each(stream, log_next, &pusher.log, NULL), EPIPE);

@@ -84,9 +84,7 @@ fn mix(policy: Overflow) {
     assert!(completed >= rounds.iter().map(|(_, ran)| ran).sum());
     assert!(dropped >= rounds.iter().map(|(accepted, ran)| accepted - ran).sum());
 
-    pool.resize(1).unwrap();
-    // Until it leaves, a surplus worker may take a task and hand it back, which frees a slot.
-    eventually(|| pool.stats().workers == 1);
+    shrink_to_one_worker(&pool);
     // Entries whose jobs are gone may still fill the queue.
     let drained = Log::default();
     eventually(|| {

@@ -44,9 +44,7 @@ fn when_full(policy: Overflow, test: fn(Full)) {
 /// No place was lost or gained.
 fn assert_capacity_is_whole(pool: &Pool) {
     pool.wait().unwrap();
-    pool.resize(1).unwrap();
-    // Until it leaves, a surplus worker may take a task and hand it back, which frees a slot.
-    eventually(|| pool.stats().workers == 1);
+    shrink_to_one_worker(pool);
     let _busy = Busy::worker(pool);
     (0..4).for_each(|_| drop(pool.try_submit(|| ())));
     assert_eq!(pool.stats().queued, 3);

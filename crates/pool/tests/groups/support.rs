@@ -53,6 +53,13 @@ pub fn flush(pool: &Submitter) {
     eventually(|| pool.stats().completed > before);
 }
 
+/// Returns once the others have left. Until then one may take a task and hand it back, which frees
+/// a slot.
+pub fn shrink_to_one_worker(pool: &Pool) {
+    pool.resize(1).unwrap();
+    eventually(|| pool.stats().workers == 1);
+}
+
 /// Accepted, completed, dropped, queued and running.
 pub fn counts(pool: &Submitter) -> [u64; 5] {
     let s = pool.stats();
