@@ -1,9 +1,9 @@
 //! Time as C passes it: `int64_t` nanoseconds on the monotonic clock.
 
-use std::mem::MaybeUninit;
 use std::time::Duration;
 
 use weir_queue::raw::Timeout;
+use weir_queue::raw::sys::monotonic_time;
 
 use crate::error::{Errno, Result, invalid};
 
@@ -50,7 +50,7 @@ impl From<Wait> for Timeout {
     #[inline(always)]
     fn from(wait: Wait) -> Self {
         match wait {
-            Wait::No => Self::Never,
+            Wait::No => Self::NoWait,
             Wait::For(time) => Self::After(time),
             Wait::Forever => Self::Forever,
         }
@@ -88,11 +88,5 @@ pub(crate) fn to_ns(duration: Duration) -> i64 {
 /// The time on the monotonic clock (CLOCK_MONOTONIC), in nanoseconds.
 #[unsafe(no_mangle)]
 pub extern "C" fn weir_now() -> i64 {
-    let mut now = MaybeUninit::<libc::timespec>::zeroed();
-    // SAFETY: `now` is valid to write, and holds only integers whether or not it is written.
-    let now = unsafe {
-        libc::clock_gettime(libc::CLOCK_MONOTONIC, now.as_mut_ptr());
-        now.assume_init()
-    };
-    to_ns(Duration::new(now.tv_sec as u64, now.tv_nsec as u32))
+    to_ns(monotonic_time())
 }

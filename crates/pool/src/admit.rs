@@ -106,7 +106,7 @@ impl Registry {
     #[inline]
     fn spills_at_once(&self, lane: &Lane, timeout: Timeout) -> bool {
         self.spills()
-            && timeout != Timeout::Never
+            && timeout != Timeout::NoWait
             && self.process.is_current()
             && !self.is_discarding()
             && lane.is_stuck()
@@ -166,11 +166,11 @@ impl Registry {
                 lane,
                 entries,
                 terms,
-                if spills { Timeout::Never } else { timeout },
+                if spills { Timeout::NoWait } else { timeout },
             );
             match outcome {
                 Err(Refusal::Closed) => break,
-                Err(Refusal::Full) if timeout == Timeout::Never || self.is_discarding() => {
+                Err(Refusal::Full) if timeout == Timeout::NoWait || self.is_discarding() => {
                     return outcome;
                 }
                 Err(Refusal::Full) if spills || self.overflow() == Overflow::CallerRuns => {}
@@ -221,10 +221,10 @@ impl Registry {
             if !lane.can_put(0) {
                 self.tend(lane);
             }
-            if self.overflow() != Overflow::Block || timeout == Timeout::Never {
+            if self.overflow() != Overflow::Block || timeout == Timeout::NoWait {
                 return put(timeout);
             }
-            match put(Timeout::Never) {
+            match put(Timeout::NoWait) {
                 Err(Refusal::Full) => {}
                 outcome => return outcome,
             }

@@ -5,9 +5,8 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use weir_queue::raw::{
-    Config, DropHandler, Drops, Order, Process, SignalMask, WaitList, refuse_first,
-};
+use weir_queue::raw::sys::{Process, SignalMask};
+use weir_queue::raw::{Config, DropHandler, Drops, Order, WaitList, refuse_first};
 use weir_queue::{DropReason, Overflow};
 
 use crate::crew::{Crew, Size};

@@ -6,7 +6,8 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use std::task::Waker;
 
 use weir_queue::raw::sync::{AtomicBool, Mutex, lock};
-use weir_queue::raw::{Order, Process, WaitList, Watch};
+use weir_queue::raw::sys::Process;
+use weir_queue::raw::{Order, WaitList, Watch};
 
 /// Cancels every task that was submitted with it, on any number of pools. Clones are the same
 /// token, and once cancelled it stays so.

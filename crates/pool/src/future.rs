@@ -132,7 +132,7 @@ impl TaskOptions<'_> {
         submit: impl Fn(&Self, F) -> Result<R, SubmitError<F>>,
     ) -> Result<R, Refusal> {
         let (pool, lane) = (&**self.pool, self.lane);
-        let may_wait = self.timeout != Timeout::Never && self.delay.is_zero();
+        let may_wait = self.timeout != Timeout::NoWait && self.delay.is_zero();
         let deadline = self.timeout.deadline();
         let mut attempt = self.clone();
         attempt.tentative = true;
@@ -141,7 +141,7 @@ impl TaskOptions<'_> {
             // A worker must not wait for room that it may have to make. Its own submit never does.
             attempt.timeout = match pool.is_worker() {
                 true => self.timeout,
-                false => Timeout::Never,
+                false => Timeout::NoWait,
             };
             loop {
                 let task = slot.take().expect("the slot holds no task");

@@ -3,7 +3,8 @@
 use std::fmt;
 use std::sync::{Arc, Weak};
 
-use weir_queue::raw::{Discard, Drops, Gate, Histogram, Place, Process, WaitList};
+use weir_queue::raw::sys::Process;
+use weir_queue::raw::{Discard, Drops, Gate, Histogram, Place, WaitList};
 use weir_queue::{DropReason, Overflow};
 
 use crate::crew::Crew;

@@ -6,7 +6,8 @@ use std::io;
 use std::time::Duration;
 
 use weir_queue::raw::sync::thread::{self, JoinHandle};
-use weir_queue::raw::{Place, SignalMask, contain};
+use weir_queue::raw::sys::SignalMask;
+use weir_queue::raw::{Place, contain};
 
 use crate::current::Identity;
 use crate::error::{Error, HookError};

@@ -9,7 +9,8 @@ use std::task::{Wake, Waker};
 use std::time::{Duration, Instant};
 
 use weir_queue::raw::sync::{Mutex, lock};
-use weir_queue::raw::{WaitList, available_cpus, contain};
+use weir_queue::raw::sys::available_cpus;
+use weir_queue::raw::{WaitList, contain};
 
 use crate::crew::{Orders, Phase, Size};
 use crate::error::Error;

@@ -43,7 +43,7 @@ impl Submitter {
     /// full while another thread is preempted in the middle of a call on it.
     #[inline]
     pub fn try_submit<F: FnOnce() + Send + 'static>(&self, task: F) -> Result<(), SubmitError<F>> {
-        self.submit_within(task, Timeout::Never)
+        self.submit_within(task, Timeout::NoWait)
     }
 
     /// Queues a task, waiting at most `timeout` for room. Zero makes it a try call, like
@@ -94,7 +94,7 @@ impl Submitter {
         &self,
         tasks: &mut Vec<F>,
     ) -> Result<usize, BatchError> {
-        self.submit_all(&mut PopFront::new(tasks), Timeout::Never)
+        self.submit_all(&mut PopFront::new(tasks), Timeout::NoWait)
     }
 
     /// Like [`submit_batch`](Self::submit_batch), waiting at most `timeout` in all. Zero makes it
@@ -136,7 +136,7 @@ impl Submitter {
 #[inline]
 pub(crate) fn wait_for_room(timeout: Duration) -> Timeout {
     if timeout.is_zero() {
-        Timeout::Never
+        Timeout::NoWait
     } else {
         Timeout::After(timeout)
     }

@@ -7,7 +7,8 @@ use std::cell::OnceCell;
 use std::time::{Duration, Instant};
 
 use weir_queue::DropReason;
-use weir_queue::raw::{Goal, Timeout, nap};
+use weir_queue::raw::backoff::nap;
+use weir_queue::raw::{Goal, Timeout};
 
 use crate::crew::{Phase, Returned, Step};
 use crate::current::{self, Identity};

@@ -171,7 +171,7 @@ impl<T> Channel<T> {
                 *slot = item.next();
                 outcome
             }
-            Flavor::Rendezvous(rendezvous) if timeout != Timeout::Never && self.may_wait() => {
+            Flavor::Rendezvous(rendezvous) if timeout != Timeout::NoWait && self.may_wait() => {
                 rendezvous.give(slot, timeout)
             }
             Flavor::Rendezvous(rendezvous) => {
@@ -231,7 +231,7 @@ impl<T> Channel<T> {
     fn recv_slowly(&self, timeout: Timeout) -> Result<T, Miss> {
         let outcome = match (self.try_recv_slowly(), &self.flavor) {
             (outcome @ (Ok(_) | Err(Miss::Closed)), _) => return outcome,
-            _ if timeout == Timeout::Never => Err(Miss::NotYet),
+            _ if timeout == Timeout::NoWait => Err(Miss::NotYet),
             (_, Flavor::Buffer(buffer)) => buffer.take_waiting(timeout, &*self.drops),
             (_, Flavor::Rendezvous(rendezvous)) => rendezvous.take(timeout),
             (_, Flavor::Clock(clock)) => clock.take(timeout),

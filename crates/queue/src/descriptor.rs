@@ -9,8 +9,8 @@ use std::sync::Arc;
 use std::task::{Wake, Waker};
 
 use crate::channel::Channel;
-use crate::os::Event;
 use crate::sync::{Mutex, lock};
+use crate::sys::Event;
 use crate::wait::Alarm;
 
 impl Wake for Event {

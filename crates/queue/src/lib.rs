@@ -23,6 +23,7 @@
 //! | Wait in a task, on any executor | [`Sender::send_async`], [`Receiver::recv_async`], [`Receiver::into_stream`], [`Sender::into_sink`] |
 //! | Wait in `poll` or an event loop | [`Receiver::fd`] |
 
+mod backoff;
 mod buffer;
 mod builder;
 mod channel;
@@ -37,7 +38,6 @@ mod inside;
 mod metrics;
 #[cfg(all(test, loom))]
 mod model;
-mod os;
 mod policy;
 mod pop_front;
 #[doc(hidden)]
@@ -49,6 +49,7 @@ mod sender;
 mod stats;
 mod store;
 mod sync;
+mod sys;
 mod timer;
 mod wait;
 

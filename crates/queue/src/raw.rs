@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
-pub use crate::buffer::{Buffer, Claim, Config, Delivery, Terms, nap};
+pub use crate::buffer::{Buffer, Claim, Config, Delivery, Terms};
 pub use crate::clock::latest_on_grid;
 pub use crate::contain::{contain, wake};
 pub use crate::error::batch_result;
@@ -12,16 +12,26 @@ pub use crate::gate::Gate;
 pub use crate::histogram::Histogram;
 pub use crate::inside::Place;
 pub use crate::metrics::Reading;
-pub use crate::os::{Process, SignalMask, available_cpus};
 pub use crate::policy::{Discard, DropHandler, Drops};
 pub use crate::pop_front::PopFront;
 pub use crate::select::{Operation, Sleeper};
 pub use crate::store::Shelf;
-pub use crate::wait::contention::step_aside;
 pub use crate::wait::{
     Alarm, Goal, Order, Parker, Timeout, WaitList, Watch, block_on, earliest, has_passed,
 };
 use crate::{BuildError, DropReason, Overflow, Receiver, SendError, Sender, Stats};
+
+/// Spinning, yielding and backing off.
+pub mod backoff {
+    pub use crate::backoff::{Recheck, nap, retry_soon, spin_until, step_aside};
+}
+
+/// The calls to the operating system that std does not offer.
+pub mod sys {
+    pub use crate::sys::{
+        Fence, Process, SignalMask, available_cpus, monotonic_time, thread_address,
+    };
+}
 
 /// The primitives that the protocols are built on: std's, or loom's when model checking.
 pub mod sync {

@@ -54,7 +54,7 @@ impl<T> Receiver<T> {
     /// in the middle of a send.
     #[inline]
     pub fn try_recv(&self) -> Result<T, TryRecvError> {
-        self.channel.recv(Timeout::Never).map_err(not_now)
+        self.channel.recv(Timeout::NoWait).map_err(not_now)
     }
 
     /// Takes the oldest item, waiting at most `timeout` for one.
@@ -98,7 +98,7 @@ impl<T> Receiver<T> {
     ///
     /// As for [`try_recv`](Self::try_recv).
     pub fn try_recv_batch(&self, into: &mut Vec<T>, max: usize) -> Result<usize, TryRecvError> {
-        self.recv_batch_within(into, max, Timeout::Never)
+        self.recv_batch_within(into, max, Timeout::NoWait)
             .map_err(not_now)
     }
 

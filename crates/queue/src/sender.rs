@@ -42,7 +42,7 @@ impl<T> Sender<T> {
     /// while another thread is preempted in the middle of a call on it.
     #[inline]
     pub fn try_send(&self, item: T) -> Result<(), SendError<T>> {
-        self.send_within(item, Timeout::Never)
+        self.send_within(item, Timeout::NoWait)
     }
 
     /// Sends an item, waiting at most `timeout` for room.
@@ -112,7 +112,7 @@ impl<T> Sender<T> {
     ///
     /// As for [`try_send`](Self::try_send). The items not accepted are still in `items`.
     pub fn try_send_batch(&self, items: &mut Vec<T>) -> Result<usize, BatchError> {
-        self.send_batch_within(items, Timeout::Never)
+        self.send_batch_within(items, Timeout::NoWait)
     }
 
     /// Like [`send_batch`](Self::send_batch), waiting at most `timeout` in all.

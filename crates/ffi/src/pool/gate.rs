@@ -37,7 +37,7 @@ use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize, compiler_fence};
 
-use super::os::{Fence, thread_address};
+use weir_queue::raw::sys::{Fence, thread_address};
 
 // Unlikely patterns, so that memory that was never initialised most probably reads as stopped.
 const OPEN: u32 = 0x5ec1_09e2;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use weir_pool::raw::group::{self as raw, GroupJob};
 use weir_pool::{DropReason, Error, Group};
-use weir_queue::raw::Process;
+use weir_queue::raw::sys::Process;
 
 use super::basic::pool_t;
 use super::cancel::{cancellation, pool_token_t};

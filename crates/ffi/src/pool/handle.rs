@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use weir_pool::raw::{self, Work};
 use weir_pool::{Handle, TaskError};
-use weir_queue::raw::Process;
+use weir_queue::raw::sys::Process;
 
 use super::cancel::cancellation;
 use super::task::{Function, Marks, Task};

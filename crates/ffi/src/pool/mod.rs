@@ -7,7 +7,6 @@ mod gate;
 mod group;
 mod handle;
 mod options;
-mod os;
 mod parallel;
 mod schedule;
 mod stats;
@@ -18,7 +17,7 @@ mod worker;
 use std::sync::atomic::AtomicBool;
 
 use weir_pool::{Error, Pool};
-use weir_queue::raw::Process;
+use weir_queue::raw::sys::Process;
 
 pub(crate) use basic::pool_t;
 use gate::{Gate, Pass, Shut};

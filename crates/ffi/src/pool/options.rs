@@ -4,10 +4,9 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 use std::sync::atomic::AtomicBool;
 
 use weir_pool::{Builder, MAX_WORKERS, Pool, raw};
-use weir_queue::raw::Process;
+use weir_queue::raw::sys::{Fence, Process};
 
 use super::basic::{pool_t, pool_task_fn};
-use super::os::Fence;
 use super::task::{Marks, Task};
 use super::{Running, Slot, worker};
 use crate::callback::UserPtr;

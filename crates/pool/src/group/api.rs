@@ -126,7 +126,7 @@ impl<E: Send + 'static> Group<E> {
     where
         F: FnOnce() -> Result<(), E> + Send + 'static,
     {
-        raw::submit(self, job, Timeout::Never)
+        raw::submit(self, job, Timeout::NoWait)
     }
 
     /// Like [`submit`](Self::submit), waiting at most `timeout` for room. Zero makes it a try call.

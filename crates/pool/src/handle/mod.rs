@@ -122,7 +122,7 @@ impl<T> Handle<T> {
 
     /// Takes the outcome, if the task has finished.
     pub fn try_wait(&mut self) -> Option<Result<T, TaskError>> {
-        self.take_within(Timeout::Never)
+        self.take_within(Timeout::NoWait)
     }
 
     /// Whether the task has run or been dropped, or is out of reach in a forked child.
@@ -169,7 +169,7 @@ impl<T> Handle<T> {
             return Some(Err(TaskError::Forked));
         };
         let early = look(latch);
-        if early.is_some() || timeout == Timeout::Never {
+        if early.is_some() || timeout == Timeout::NoWait {
             return early;
         }
         if latch.is_awaiting_caller() {

@@ -23,7 +23,7 @@ use crate::policy::Overflow;
 use crate::stats::Stats;
 use crate::store::{Ring, Store};
 use crate::sync::AtomicU64;
-use crate::wait::{WaitList, spin};
+use crate::wait::WaitList;
 use limit::{Limit, Scale};
 use meter::Meter;
 use pace::Pacer;
@@ -35,32 +35,6 @@ pub const MAX_CAPACITY: usize = 1 << 26;
 
 /// The capacity of a queue or pool whose builder was given none.
 const DEFAULT_CAPACITY: usize = 1024;
-
-/// How long to sleep at a time while a peer is preempted in mid-operation, since it may not know to
-/// wake anyone. It is likely to be back within a scheduler's tick.
-const NAP: Duration = Duration::from_micros(500);
-
-/// Gives a preempted peer time to finish.
-pub fn nap() {
-    #[cfg(loom)]
-    crate::sync::thread::yield_now();
-    #[cfg(not(loom))]
-    std::thread::sleep(NAP);
-}
-
-/// When to look again at a slot that a peer is working on: at once if it is soon `done`.
-fn retry_soon(done: impl Fn() -> bool) -> Instant {
-    if cfg!(loom) {
-        nap();
-    }
-    let finished = spin::until(|| done().then_some(())).is_some();
-    Instant::now()
-        + if finished || cfg!(loom) {
-            Duration::ZERO
-        } else {
-            NAP
-        }
-}
 
 /// What the builders of queues and pools have in common.
 #[derive(Clone, Copy, Debug)]

@@ -3,12 +3,13 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
+use super::Buffer;
 use super::pace::SAMPLES_PER_LIMIT;
-use super::{Buffer, NAP, nap, retry_soon};
+use crate::backoff::{self, NAP, nap, retry_soon};
 use crate::error::Refusal;
 use crate::policy::{Discard, DropReason, Overflow};
 use crate::store::{Miss, Ticket};
-use crate::wait::{Goal, Timeout, WaitList, spin};
+use crate::wait::{Goal, Timeout, WaitList};
 
 /// A blocked sender stays awake if, while it held off, one slot in this many came free. At that rate
 /// half the queue drains in less time than a few wake-ups take.
@@ -94,7 +95,7 @@ impl<T> Buffer<T> {
         let mut started = None;
         loop {
             match self.offer(items, terms, sink) {
-                Err(Refusal::Full) if timeout != Timeout::Never && !sink.is_discarding() => {}
+                Err(Refusal::Full) if timeout != Timeout::NoWait && !sink.is_discarding() => {}
                 outcome => return outcome,
             }
             if self.overflow == Overflow::Block {
@@ -109,7 +110,7 @@ impl<T> Buffer<T> {
                     .ok_or(Refusal::Timeout)?;
             } else if self.is_refusing(terms.weight) {
                 return Err(Refusal::Full);
-            } else if spin::until(|| self.can_put(terms.weight).then_some(())).is_none() {
+            } else if backoff::spin_until(|| self.can_put(terms.weight).then_some(())).is_none() {
                 nap();
             }
         }
@@ -152,7 +153,7 @@ impl<T> Buffer<T> {
                     self.note_full();
                     let drops = self.overflow.drops() && !sink.is_discarding();
                     let step = || self.give_way(terms.weight, sink);
-                    match drops.then(|| spin::until(step)).flatten() {
+                    match drops.then(|| backoff::spin_until(step)).flatten() {
                         Some(Way::Clear) => {}
                         Some(Way::Shed) if !self.tally.shed.admit() => return Err(Refusal::Closed),
                         Some(Way::Shed) => sink.discard(items.supply(), DropReason::Overflow),

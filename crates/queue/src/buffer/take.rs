@@ -6,7 +6,8 @@
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 use std::time::{Duration, Instant};
 
-use super::{Buffer, MAX_CAPACITY, nap, retry_soon};
+use super::{Buffer, MAX_CAPACITY};
+use crate::backoff::{nap, retry_soon};
 use crate::policy::{Discard, DropReason};
 use crate::store::{Miss, Popped, Ticket};
 use crate::wait::{Goal, Timeout, WaitList};

@@ -97,7 +97,7 @@ impl<T, S: Borrow<Sender<T>>> SendPoller<T, S> {
                 .map_or(Poll::Pending, Poll::Ready);
         }
         loop {
-            let outcome = channel.send(slot, terms, Timeout::Never);
+            let outcome = channel.send(slot, terms, Timeout::NoWait);
             let buffer = match channel.buffer() {
                 Some(buffer) if outcome == Err(Refusal::Full) => buffer,
                 _ => return Poll::Ready(outcome),

@@ -172,7 +172,7 @@ impl<T> Operation for SendCase<'_, T> {
         if !self.is_live() {
             return false;
         }
-        self.result = match channel.send(&mut self.item, self.terms, Timeout::Never) {
+        self.result = match channel.send(&mut self.item, self.terms, Timeout::NoWait) {
             Err(Refusal::Full) if !channel.drops.is_discarding() => return false,
             outcome => Some(outcome.map_err(|refusal| channel.reject(refusal))),
         };

@@ -17,9 +17,10 @@ use std::time::{Duration, Instant};
 pub use case::{Case, Operation, RecvCase, SendCase};
 use shuffle::Shuffle;
 
+use crate::backoff;
 use crate::error::SelectError;
 use crate::rendezvous::{Choice, Party};
-use crate::wait::{Parker, Timeout, earliest, has_passed, spin};
+use crate::wait::{Parker, Timeout, earliest, has_passed};
 
 /// The most cases that one select takes.
 pub const MAX_SELECT_CASES: usize = 1 << 16;
@@ -85,7 +86,7 @@ impl Select {
     ///
     /// No case is ready, or there are too many.
     pub fn try_select<C: Case>(&self, cases: &mut [C]) -> Result<usize, SelectError> {
-        self.select_within(cases, Timeout::Never)
+        self.select_within(cases, Timeout::NoWait)
     }
 
     /// Waits at most `timeout` for a case. With no live case it waits out the time.
@@ -128,7 +129,7 @@ impl Select {
             return Ok(chosen);
         }
         let outcome = match timeout {
-            Timeout::Never => Err(SelectError::NotReady),
+            Timeout::NoWait => Err(SelectError::NotReady),
             _ => wait(cases, &mut order, timeout.deadline()),
         };
         for case in cases {
@@ -151,7 +152,9 @@ fn wait<C: Case>(
     }
     // A rendezvous peer may be looking for this select, so with one of those it enlists at once.
     if !cases.iter().any(C::is_rendezvous) {
-        if let Some(chosen) = spin::before_sleep(|| order.find(|index| cases[index].attempt())) {
+        if let Some(chosen) =
+            backoff::spin_then_yield(|| order.find(|index| cases[index].attempt()))
+        {
             return Ok(chosen);
         }
     }

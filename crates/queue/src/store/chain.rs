@@ -23,8 +23,8 @@ use crossbeam_utils::CachePadded;
 
 use super::slot::{Occupant, Slot, Vacancy, prefetch, zeroed};
 use super::{Miss, Popped, Shelf, Ticket, try_move};
+use crate::backoff::{await_peer, step_aside};
 use crate::sync::{AtomicPtr, AtomicU64};
-use crate::wait::contention::{await_peer, step_aside};
 
 /// In a position: one thread has this side to itself, to change blocks or to look at a ticket.
 const BUSY: u64 = 1;

@@ -21,8 +21,8 @@ use crossbeam_utils::CachePadded;
 
 use super::slot::{Occupant, Slot, Vacancy, prefetch, zeroed};
 use super::{Miss, Popped, Ticket, try_move};
+use crate::backoff::step_aside;
 use crate::sync::AtomicU64;
-use crate::wait::contention::step_aside;
 
 /// In a stamp: the slot holds an item.
 const FULL: u64 = 1;

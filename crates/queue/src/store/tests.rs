@@ -74,7 +74,7 @@ impl Rig {
         let mut result = None;
         let run = store.pop_run(2, |_, _| {
             if let Some(run) = meanwhile.take() {
-                self.send(2, Timeout::Never).unwrap();
+                self.send(2, Timeout::NoWait).unwrap();
                 result = Some(run());
             }
         });
@@ -136,12 +136,12 @@ fn a_close_at_any_point_of_the_wrap_drains() {
     for passed in 0..7 {
         let rig = Rig::over(Ring::about_to_wrap(3, 1), 3, Overflow::Block);
         for item in 0..passed {
-            rig.send(item, Timeout::Never).unwrap();
+            rig.send(item, Timeout::NoWait).unwrap();
             assert_eq!(rig.try_recv(), Ok(item));
         }
-        rig.send(9, Timeout::Never).unwrap();
+        rig.send(9, Timeout::NoWait).unwrap();
         assert!(rig.buffer.close());
-        assert_eq!(rig.send(0, Timeout::Never), Err(Refusal::Closed));
+        assert_eq!(rig.send(0, Timeout::NoWait), Err(Refusal::Closed));
         assert_eq!((rig.try_recv(), rig.try_recv()), (Ok(9), Err(Miss::Closed)));
         assert_eq!(rig.buffer.accepted(), passed + 1);
     }
@@ -172,7 +172,7 @@ fn the_short_paths_wrap_fill_and_close() {
 fn behind_a_held_sender_a_try_returns_and_a_receive_sleeps() {
     let rig = Arc::new(Rig::new(4, Overflow::Block));
     let received = rig.with_sender_held(1, || {
-        rig.send(2, Timeout::Never).unwrap();
+        rig.send(2, Timeout::NoWait).unwrap();
         rig.buffer.close();
         assert_eq!(rig.try_recv(), Err(Miss::NotYet));
         let rig = Arc::clone(&rig);
@@ -197,7 +197,7 @@ fn the_last_receiver_waits_to_cancel_a_held_senders_item() {
 fn an_eviction_waits_for_a_held_senders_item() {
     let rig = Arc::new(Rig::new(1, Overflow::DropOldest));
     let sent = rig.with_sender_held(1, || {
-        assert_eq!(rig.send(2, Timeout::Never), Err(Refusal::Full));
+        assert_eq!(rig.send(2, Timeout::NoWait), Err(Refusal::Full));
         let rig = Arc::clone(&rig);
         until_asleep(move || rig.send(2, Timeout::Forever))
     });
@@ -215,7 +215,7 @@ fn behind_a_held_receiver_no_policy_fires_below_the_limit() {
     ] {
         let rig = Arc::new(Rig::new(2, overflow));
         let sent = rig.with_receiver_held(|| {
-            assert_eq!(rig.send(3, Timeout::Never), Err(Refusal::Full));
+            assert_eq!(rig.send(3, Timeout::NoWait), Err(Refusal::Full));
             let rig = Arc::clone(&rig);
             until_asleep(move || rig.send(3, Timeout::Forever))
         });

@@ -11,7 +11,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use crate::contain::contain;
-use crate::os::{PerProcess, Process, SignalMask};
+use crate::sys::{PerProcess, Process, SignalMask};
 
 /// How long the last alarm waits for a running waker before it leaves the thread to end by
 /// itself: the waker may want a lock that the alarm's owner holds.
@@ -178,7 +178,7 @@ impl Drop for Timer {
         let mut state = lock(&self.agenda.state);
         state.stopped = true;
         self.agenda.changed.notify_all();
-        if crate::os::is_calling_thread(&thread) {
+        if crate::sys::is_calling_thread(&thread) {
             return;
         }
         let waited = self

@@ -3,8 +3,9 @@
 use std::time::{Duration, Instant};
 
 use super::list::AT_ONCE;
-use super::{WaitList, earliest, has_passed, spin};
-use crate::os::has_other_cpus;
+use super::{WaitList, earliest, has_passed};
+use crate::backoff;
+use crate::sys::has_other_cpus;
 
 /// The longest patient sleep. With the kernel's timer slack, it keeps the promise that a blocked
 /// sender goes on within about a millisecond of a slot coming free.
@@ -130,26 +131,26 @@ impl WaitList {
     fn spin(&self, mut goal: &mut AnyGoal<'_>) -> Option<()> {
         let is_peer_coming = goal.is_peer_coming();
         if is_peer_coming || (!has_other_cpus() && goal.is_peer_searching()) {
-            spin::expect_peer();
-        } else if spin::is_drowsy() {
+            backoff::expect_peer();
+        } else if backoff::should_sleep_at_once() {
             return None;
         }
         // One spinner is enough, but a thread that only yields keeps nobody from a core.
         let spinner = self.become_spinner();
         if spinner.is_some() {
-            if spin::is_useful() {
-                spin::pause(goal.hold_off());
+            if backoff::spinning_helps() {
+                backoff::spin_for(goal.hold_off());
                 if !goal.is_near() {
                     return None;
                 }
             }
-            if spin::until(|| goal.attempt()).is_some() {
+            if backoff::spin_until(|| goal.attempt()).is_some() {
                 return Some(());
             }
         } else if !is_peer_coming {
             return None;
         }
-        spin::linger(&mut goal, |goal| goal.attempt(), |goal| goal.traffic())
+        backoff::yield_until(&mut goal, |goal| goal.attempt(), |goal| goal.traffic())
     }
 
     #[cold]

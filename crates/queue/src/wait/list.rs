@@ -357,7 +357,7 @@ impl WaitList {
         self.searching.load(Relaxed) >= WOKEN
     }
 
-    /// Whether a thread is spinning, lingering or waking up, and so will soon look. A hint.
+    /// Whether a thread is spinning, yielding or waking up, and so will soon look. A hint.
     #[inline]
     pub(crate) fn has_searcher(&self) -> bool {
         self.searching.load(Relaxed) != 0

@@ -5,10 +5,8 @@
 
 mod alarm;
 mod blocking;
-pub(crate) mod contention;
 mod list;
 mod park;
-pub(crate) mod spin;
 mod timeout;
 
 pub use alarm::Alarm;

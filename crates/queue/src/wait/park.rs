@@ -10,8 +10,8 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::Instant;
 
-use super::spin;
-use crate::os::Futex;
+use crate::backoff;
+use crate::sys::Futex;
 
 const AWAKE: u32 = 0;
 const ASLEEP: u32 = 1;
@@ -29,7 +29,7 @@ impl Wake for Signal {
         // Release pairs with the Acquire swaps of the parker.
         if self.0.word.swap(WOKEN, Release) == ASLEEP {
             self.0.wake();
-            spin::expect_peer();
+            backoff::expect_peer();
         }
     }
 }
@@ -72,7 +72,7 @@ impl Parker {
                 futex.wait(ASLEEP, deadline.map(|end| end - now));
                 now = Instant::now();
             }
-            spin::was_woken_after(now - start);
+            backoff::was_woken_after(now - start);
         }
         // Acquire pairs with the Release in `wake_by_ref`.
         futex.word.swap(AWAKE, Acquire) == WOKEN
@@ -83,7 +83,7 @@ impl Parker {
         let word = &self.signal.0.word;
         if !cfg!(loom) {
             // Relaxed: a hint; `park` decides.
-            spin::before_sleep(|| (word.load(Relaxed) == WOKEN).then_some(()));
+            backoff::spin_then_yield(|| (word.load(Relaxed) == WOKEN).then_some(()));
         }
         self.park(deadline)
     }

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 /// How long a call may wait. The clock is read only once the call knows that it has to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Timeout {
-    /// A try call.
-    Never,
+    /// Not at all: a try call.
+    NoWait,
     /// For this long.
     After(Duration),
     /// Until then.
@@ -19,7 +19,7 @@ impl Timeout {
     /// When the wait ends, if it starts now. A time that the clock cannot hold never comes.
     pub fn deadline(self) -> Option<Instant> {
         match self {
-            Self::Never => Some(Instant::now()),
+            Self::NoWait => Some(Instant::now()),
             Self::After(duration) => Instant::now().checked_add(duration),
             Self::At(deadline) => Some(deadline),
             Self::Forever => None,

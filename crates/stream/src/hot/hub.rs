@@ -251,15 +251,15 @@ impl<T: Clone + Send + 'static, E: Clone> Hub<T, E> {
             return round;
         };
         for place in 0..last {
-            round.send((place, item.clone()), Timeout::Never);
+            round.send((place, item.clone()), Timeout::NoWait);
         }
-        round.send((last, item), Timeout::Never);
+        round.send((last, item), Timeout::NoWait);
         round
     }
 
     pub(super) fn publish(&self, item: T, timeout: Timeout) -> Result<Report, Closed<T>> {
         let mut round = self.begin(item);
-        if timeout != Timeout::Never && round.is_held_up() {
+        if timeout != Timeout::NoWait && round.is_held_up() {
             round.wait(timeout.started());
         }
         self.finish(round)

@@ -117,7 +117,7 @@ impl<T: Clone + Send + 'static, E: Clone> HotPublisher<T, E> {
     ///
     /// If the publisher is closed.
     pub fn offer(&self, item: T) -> Result<Report, Closed<T>> {
-        self.owner.0.publish(item, Timeout::Never)
+        self.owner.0.publish(item, Timeout::NoWait)
     }
 
     /// Like [`offer`](Self::offer), after waiting for room for up to `timeout` in all.

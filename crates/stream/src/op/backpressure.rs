@@ -41,7 +41,7 @@ struct Store<T> {
 impl<T> Store<T> {
     /// Queues an item, or applies the policy to it.
     fn put<E>(&mut self, item: T) -> Result<(), Error<E>> {
-        let Err(refused) = guard(|| raw::offer(&self.sender, item, Timeout::Never))? else {
+        let Err(refused) = guard(|| raw::offer(&self.sender, item, Timeout::NoWait))? else {
             return Ok(());
         };
         let outcome = match (refused.kind(), self.policy) {

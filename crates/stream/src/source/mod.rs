@@ -2,5 +2,4 @@
 
 pub(crate) mod inlet;
 pub(crate) mod lazy;
-mod linger;
 pub(crate) mod queue;

@@ -5,10 +5,10 @@ use std::iter;
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
-use weir_queue::Receiver;
 use weir_queue::raw::RecvPoller;
+use weir_queue::raw::backoff::Recheck;
+use weir_queue::{Receiver, TryRecvError};
 
-use super::linger::Linger;
 use crate::pull::{ITEMS_PER_PULL, Setting, Sink, Step, opaque_debug};
 use crate::{BuildError, Flow};
 
@@ -29,14 +29,14 @@ pub fn from_queue<T>(receiver: Receiver<T>) -> FromQueue<T> {
 #[must_use = "a flow does nothing until it is consumed"]
 pub struct FromQueue<T> {
     poller: RecvPoller<T>,
-    linger: Linger,
+    recheck: Recheck,
 }
 
 impl<T> FromQueue<T> {
     pub(crate) fn new(receiver: Receiver<T>) -> Self {
         Self {
             poller: RecvPoller::new(receiver),
-            linger: Linger::default(),
+            recheck: Recheck::default(),
         }
     }
 
@@ -61,9 +61,9 @@ impl<T> Flow for FromQueue<T> {
                 Step::Pending
             };
         }
-        let Self { poller, linger } = self;
+        let Self { poller, recheck } = self;
         let queue = poller.receiver();
-        let first = match queue.try_recv().ok().or_else(|| linger.wait(queue)) {
+        let first = match queue.try_recv().ok().or_else(|| look_again(recheck, queue)) {
             Some(item) => {
                 poller.cancel();
                 item
@@ -80,7 +80,7 @@ impl<T> Flow for FromQueue<T> {
             .chain(rest)
             .take(most)
             .try_for_each(|item| {
-                linger.count_item();
+                recheck.count_item();
                 sink(item)
             });
         Step::More
@@ -89,6 +89,15 @@ impl<T> Flow for FromQueue<T> {
     fn setting(&self) -> Setting {
         Setting::default()
     }
+}
+
+/// Waits briefly for an item, if `queue` has been busy. A close ends the wait too.
+fn look_again<T>(recheck: &mut Recheck, queue: &Receiver<T>) -> Option<T> {
+    let look = || match queue.try_recv() {
+        Err(TryRecvError::Empty) => None,
+        outcome => Some(outcome.ok()),
+    };
+    recheck.wait(|| queue.capacity(), look).flatten()
 }
 
 /// The time, every `period` from one period after this call. Ticks keep to that grid, and those

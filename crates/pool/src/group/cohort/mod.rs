@@ -39,8 +39,9 @@ use std::time::Instant;
 
 use crossbeam_utils::CachePadded;
 use weir_queue::DropReason;
+use weir_queue::raw::backoff::step_aside;
 use weir_queue::raw::sync::{AtomicBool, AtomicUsize, Mutex, MutexGuard, lock};
-use weir_queue::raw::{Order, Place, Timeout, WaitList, contain, step_aside};
+use weir_queue::raw::{Order, Place, Timeout, WaitList, contain};
 
 use super::Packed;
 use super::backlog::Backlog;

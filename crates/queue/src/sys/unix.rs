@@ -1,6 +1,41 @@
-//! The signal masks of the threads that Weir starts.
+//! The POSIX calls, which every Unix system shares.
 
-use std::{fmt, mem::MaybeUninit};
+use std::fmt;
+use std::mem::MaybeUninit;
+use std::os::unix::thread::JoinHandleExt;
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+/// The time on `CLOCK_MONOTONIC`, which `Instant` does not show.
+#[inline]
+pub fn monotonic_time() -> Duration {
+    let mut now = MaybeUninit::<libc::timespec>::zeroed();
+    // SAFETY: `now` is valid to write, and holds only integers whether or not it is written.
+    let now = unsafe {
+        libc::clock_gettime(libc::CLOCK_MONOTONIC, now.as_mut_ptr());
+        now.assume_init()
+    };
+    Duration::new(now.tv_sec as u64, now.tv_nsec as u32)
+}
+
+/// The calling thread's `pthread_t`, as a number.
+#[inline(always)]
+pub(super) fn thread_id() -> usize {
+    // SAFETY: the call has no preconditions.
+    unsafe { libc::pthread_self() as usize }
+}
+
+/// Whether `thread` is the caller. Unlike `thread::current`, this leaves nothing behind on a
+/// C program's thread.
+pub(crate) fn is_calling_thread<T>(thread: &JoinHandle<T>) -> bool {
+    thread.as_pthread_t() as usize == thread_id()
+}
+
+/// Has every child of a `fork` call `handler`, and returns whether that could be arranged.
+pub(super) fn call_in_forked_children(handler: extern "C" fn()) -> bool {
+    // SAFETY: the handler is a safe function that takes no arguments.
+    unsafe { libc::pthread_atfork(None, None, Some(handler)) == 0 }
+}
 
 /// Signals that a thread raises by its own fault. Blocking them kills the process without
 /// running its handler.

@@ -13,33 +13,9 @@ pub(crate) struct Event {
 }
 
 impl Event {
-    #[cfg(target_os = "linux")]
     pub(crate) fn new() -> io::Result<Self> {
-        use std::os::fd::FromRawFd;
-        // SAFETY: the call takes no pointers.
-        let fd = unsafe { libc::eventfd(0, libc::EFD_CLOEXEC | libc::EFD_NONBLOCK) };
-        if fd < 0 {
-            return Err(io::Error::last_os_error());
-        }
-        // SAFETY: the descriptor is open, and nothing else owns it.
-        let readable = unsafe { File::from_raw_fd(fd) };
-        Ok(Self {
-            readable,
-            writable: None,
-        })
-    }
-
-    #[cfg(not(target_os = "linux"))]
-    pub(crate) fn new() -> io::Result<Self> {
-        use std::os::{fd::OwnedFd, unix::net::UnixStream};
-        let (readable, writable) = UnixStream::pair()?;
-        readable.set_nonblocking(true)?;
-        writable.set_nonblocking(true)?;
-        let file = |end| File::from(OwnedFd::from(end));
-        Ok(Self {
-            readable: file(readable),
-            writable: Some(file(writable)),
-        })
+        let (readable, writable) = super::platform::open_event()?;
+        Ok(Self { readable, writable })
     }
 
     /// Makes the descriptor readable.

@@ -12,8 +12,6 @@ use std::hint::spin_loop;
 use std::ops::RangeInclusive;
 use std::time::{Duration, Instant};
 
-use weir_queue::{Receiver, TryRecvError};
-
 /// This many items in a row show a fast producer. After fewer it may be a dialogue.
 const STREAK: u64 = 8;
 /// The time between looks for each slot of the queue, in which the fastest producer half fills it.
@@ -22,25 +20,33 @@ const INTERVAL_PER_SLOT: Duration = Duration::from_nanos(8);
 const SLOTS: RangeInclusive<usize> = 32..=256;
 /// Longer than it takes to wake a thread on an idle core.
 const LIMIT: Duration = Duration::from_micros(40);
-/// Where lingering never helps, as on one CPU, it then costs under 100 ns for each time it is due.
+/// Where looking again never helps, as on one CPU, it then costs under 100 ns for each time it is due.
 const MOST_SKIPS: u32 = 511;
 
-#[derive(Default)]
-pub(super) struct Linger {
+/// One consumer's record of whether an empty queue is worth another look.
+#[derive(Debug, Default)]
+pub struct Recheck {
+    /// How many items it has taken since it last found the queue empty.
     streak: u64,
-    /// How many times not to linger: from now, and after the last failure.
+    /// How many times it will not look again: from now, and after the last failure.
     skips_left: u32,
     skips: u32,
 }
 
-impl Linger {
+impl Recheck {
+    /// Call this for each item taken.
     #[inline]
-    pub(super) fn count_item(&mut self) {
+    pub fn count_item(&mut self) {
         self.streak += 1;
     }
 
-    /// Call this on finding the queue empty. Gives an item if one is worth waiting for, and comes.
-    pub(super) fn wait<T>(&mut self, queue: &Receiver<T>) -> Option<T> {
+    /// Call this on finding the queue empty. If an item is worth waiting for, it repeats `look`
+    /// until that finds something or the time is up. `capacity` is `None` for an unbounded queue.
+    pub fn wait<R>(
+        &mut self,
+        capacity: impl FnOnce() -> Option<usize>,
+        mut look: impl FnMut() -> Option<R>,
+    ) -> Option<R> {
         if std::mem::take(&mut self.streak) < STREAK {
             return None;
         }
@@ -48,18 +54,18 @@ impl Linger {
             self.skips_left -= 1;
             return None;
         }
-        let slots = queue.capacity().unwrap_or(usize::MAX);
+        let slots = capacity().unwrap_or(usize::MAX);
         let interval = INTERVAL_PER_SLOT * slots.clamp(*SLOTS.start(), *SLOTS.end()) as u32;
         let (start, mut look_at) = (Instant::now(), interval);
         while look_at <= LIMIT {
             while start.elapsed() < look_at {
                 spin_loop();
             }
-            match queue.try_recv() {
-                Err(TryRecvError::Empty) => look_at += interval,
-                outcome => {
+            match look() {
+                None => look_at += interval,
+                found => {
                     self.skips /= 2;
-                    return outcome.ok();
+                    return found;
                 }
             }
         }

@@ -26,8 +26,7 @@ impl Process {
         // threads may each register the handler, which is harmless.
         // Acquire pairs with the Release below: the handler is in place once the flag is seen.
         if !WATCHING.load(Ordering::Acquire) {
-            // SAFETY: the handler takes no arguments, and only calls `getpid` and touches an atomic.
-            let registered = unsafe { libc::pthread_atfork(None, None, Some(refresh)) } == 0;
+            let registered = super::platform::call_in_forked_children(refresh);
             WATCHING.fetch_or(registered, Ordering::Release);
         }
         refresh();
