@@ -1,8 +1,10 @@
 # The comparison with other pools and queues, and the benchmarks of single operations.
 
-.PHONY: bench bench-build bench-rust bench-ops test-bench lint-bench
+.PHONY: bench bench-build bench-rust bench-release bench-release-rust bench-ops test-bench lint-bench
 
 BENCH := $(BUILD)/bench
+# The commit that bench-release measures the working tree against.
+RELEASE ?= c88fe81
 # The benchmarks are a cargo workspace of their own, which builds into the same directory.
 BENCH_WORKSPACE := --manifest-path benches/Cargo.toml --target-dir "$${CARGO_TARGET_DIR:-target}"
 BENCH_PROFILE := $(BENCH_WORKSPACE) --profile compare
@@ -42,18 +44,29 @@ $(BENCH)/versions: benches/versions.sh benches/Cargo.lock $(BENCH_LIBRARIES) | n
 
 # Enough for every contender that does not go through libweir.so.
 bench-rust: $(BENCH_LIBRARIES) $(BENCH)/versions need-cargo ## Build the comparison, but leave libweir.so as it is
-	$(CARGO) build $(BENCH_PROFILE) -p weir-benches
+	$(CARGO) build $(BENCH_PROFILE) --bin compare
 	ln -sf "$$(cd "$${CARGO_TARGET_DIR:-target}" && pwd)/compare/compare" $(BENCH)/compare
 
 bench-build: bench-rust $(LIB) $(BUILD)/examples/checksum $(BENCH_CHECKSUMS) ## Build the comparison as build/bench/compare (it has --help)
 
+COMPARE = set -f; $(BENCH)/compare $(if $(THREADS),--threads "$$THREADS") $$ARGS
+COMPARE_RELEASE = $(COMPARE) --release $(BENCH)/release/compare $${FILTER:-pool/ handles/ groups/}
+
 bench: bench-build ## Compare Weir with its peers (FILTER='pool/empty queue/16' THREADS=8,4x4 ARGS=...)
-	set -f; $(BENCH)/compare $(if $(THREADS),--threads "$$THREADS") $$ARGS $$FILTER
+	$(COMPARE) $$FILTER
+
+bench-release: bench-rust $(LIB) $(BUILD)/examples/checksum ## Compare Weir with its release (RELEASE=commit; FILTER, THREADS and ARGS as for bench)
+	benches/build-release.sh '$(RELEASE)' $(BENCH)/release build/examples/checksum
+	$(COMPARE_RELEASE)
+
+bench-release-rust: bench-rust ## The same from Rust only, without building libweir.so
+	benches/build-release.sh '$(RELEASE)' $(BENCH)/release
+	$(COMPARE_RELEASE) --except 'weir-c*'
 
 bench-ops: need-cargo ## Time single operations with criterion (FILTER=regex)
 	$(CARGO) bench $(BENCH_PROFILE) -p weir-benches --bench operations -- $(if $(FILTER),"$$FILTER")
 
-test-bench: need-cargo ## Run the unit tests of the benchmarks' harness
+test-bench: need-cargo ## Run the tests of the benchmarks' harness
 	$(CARGO) test $(BENCH_WORKSPACE) --locked -p weir-bench-harness
 
 lint: lint-bench

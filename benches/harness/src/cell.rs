@@ -126,6 +126,8 @@ pub struct Contender {
     pub(crate) goals: Vec<Goal>,
     /// What has to be done before it can run.
     pub(crate) missing: Option<&'static str>,
+    /// The contender that the release's program is to run in place of `run`.
+    pub(crate) twin_of: Option<&'static str>,
     pub(crate) run: Box<dyn Fn(u64) -> Reading>,
 }
 
@@ -137,6 +139,7 @@ impl Contender {
             is_peer: true,
             goals: Vec::new(),
             missing: None,
+            twin_of: None,
             run: Box::new(run),
         }
     }

@@ -28,12 +28,13 @@ mod comparison;
 pub mod machine;
 mod options;
 mod page;
+mod release;
 mod results;
 mod runner;
 mod terminal;
 pub mod workload;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 pub use cell::{Cell, Condition, Contender, Goal, Metric, Reading, per_item};
@@ -62,9 +63,10 @@ pub fn main(suites: &[Suite]) -> ExitCode {
     }
 }
 
-/// The top of the source tree.
-fn root() -> &'static Path {
-    Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../.."))
+/// The top of the source tree that this program was built from. The harness's tests name another.
+fn root() -> PathBuf {
+    let own = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
+    std::env::var_os("WEIR_BENCH_ROOT").map_or(own.into(), PathBuf::from)
 }
 
 /// A path under make's build directory.

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::fmt;
 use std::num::{NonZeroU64, NonZeroUsize};
+use std::path::PathBuf;
 use std::str::FromStr;
 
 use lexopt::prelude::*;
@@ -18,6 +19,8 @@ With no pattern and no --skip or --only, runs them all and rewrites docs/perform
   --list            name the cells and their contenders, and run nothing
   --skip PATTERN    leave these cells out
   --only A,B*       run only these contenders
+  --except A,B*     leave these contenders out
+  --release PROGRAM run only Weir, in turn with PROGRAM: this one, built against a release
   --rounds N        runs of each contender (default 5; fewer where a run is long)
   --millis N        time allowed for a run (default 20, doubled beside busy processes)
   --items N         give every run N items, however long it takes
@@ -101,6 +104,9 @@ pub(crate) struct Options {
     pub patterns: Vec<String>,
     skip: Vec<String>,
     only: Vec<String>,
+    except: Vec<String>,
+    /// The same benchmarks, built against a release of Weir.
+    pub release: Option<PathBuf>,
     pub rounds: Option<usize>,
     pub millis: u64,
     pub items: Option<u64>,
@@ -118,6 +124,8 @@ impl Options {
             patterns: Vec::new(),
             skip: Vec::new(),
             only: Vec::new(),
+            except: Vec::new(),
+            release: None,
             rounds: None,
             millis: 20,
             items: None,
@@ -139,6 +147,8 @@ impl Options {
                 Long("once") => options.action = Action::Once(parser.value()?.string()?),
                 Long("skip") => options.skip.extend(list(&mut parser)?),
                 Long("only") => options.only.extend(list(&mut parser)?),
+                Long("except") => options.except.extend(list(&mut parser)?),
+                Long("release") => options.release = Some(parser.value()?.into()),
                 Long("rounds") => options.rounds = Some(count(&mut parser)? as usize),
                 Long("millis") => options.millis = count(&mut parser)?,
                 Long("items") => options.items = Some(count(&mut parser)?),
@@ -154,15 +164,19 @@ impl Options {
                 _ => return Err(format!("{}; try --help", argument.unexpected()).into()),
             }
         }
-        if options.save && !options.only.is_empty() {
-            return Err("--only leaves contenders out, so its results cannot be saved".into());
+        if options.save && !options.runs_every_contender() {
+            return Err("a run that leaves contenders out cannot be saved".into());
         }
         options.save |= options.is_unfiltered();
         Ok(options)
     }
 
     pub fn is_unfiltered(&self) -> bool {
-        self.patterns.is_empty() && self.skip.is_empty() && self.only.is_empty()
+        self.patterns.is_empty() && self.skip.is_empty() && self.runs_every_contender()
+    }
+
+    fn runs_every_contender(&self) -> bool {
+        self.only.is_empty() && self.except.is_empty() && self.release.is_none()
     }
 
     pub fn wants_cell(&self, name: &str) -> bool {
@@ -172,7 +186,8 @@ impl Options {
     }
 
     pub fn wants_contender(&self, name: &str) -> bool {
-        self.only.is_empty() || self.only.iter().any(|pattern| matches(pattern, name))
+        let found = |pattern: &String| matches(pattern, name);
+        (self.only.is_empty() || self.only.iter().any(found)) && !self.except.iter().any(found)
     }
 }
 
@@ -223,8 +238,10 @@ mod tests {
     #[test]
     fn only_whole_cells_are_saved() {
         assert!(parse("").unwrap().save);
-        assert!(!parse("--only weir").unwrap().save);
-        assert!(parse("--only weir --save").is_err());
+        for line in ["--only weir", "--except weir", "--release program"] {
+            assert!(!parse(line).unwrap().save, "{line}");
+            assert!(parse(&format!("{line} --save")).is_err(), "{line}");
+        }
     }
 
     #[test]

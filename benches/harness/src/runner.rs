@@ -9,7 +9,7 @@ use std::time::Instant;
 use crate::comparison::Comparison;
 use crate::options::{Action, Options, USAGE};
 use crate::results::{self, Sample, State};
-use crate::{Cell, Contender, Result, built, child, machine, page, terminal};
+use crate::{Cell, Contender, Result, built, child, machine, page, release, terminal};
 
 /// The fewest that let a median ignore two disturbed runs.
 const ROUNDS: usize = 5;
@@ -30,6 +30,9 @@ pub(crate) fn run(options: &Options, mut cells: Vec<Cell>) -> Result<()> {
     for cell in &mut cells {
         cell.contenders
             .retain(|contender| options.wants_contender(contender.name));
+        if options.release.is_some() {
+            cell.contenders.retain(|contender| !contender.is_peer);
+        }
         skipped.extend(
             cell.contenders
                 .iter()
@@ -37,6 +40,9 @@ pub(crate) fn run(options: &Options, mut cells: Vec<Cell>) -> Result<()> {
         );
         cell.contenders
             .retain(|contender| contender.missing.is_none());
+        if options.release.is_some() {
+            release::pair_up(cell);
+        }
     }
     for (name, remedy) in skipped {
         eprintln!("skipping {name}: {remedy}");
@@ -110,7 +116,13 @@ fn compare(options: &Options, cells: &[Cell]) -> Result<()> {
                 if options.save && !states.is_empty() {
                     results::save(cell, &samples)?;
                 }
-                terminal::cell(&states)?;
+                if states.is_empty() {
+                    terminal::unsteady()?;
+                } else if options.release.is_some() {
+                    release::print_cell(&states)?;
+                } else {
+                    terminal::cell(&states)?;
+                }
                 comparisons.extend(states);
             }
             Err(error) => {
@@ -119,7 +131,11 @@ fn compare(options: &Options, cells: &[Cell]) -> Result<()> {
             }
         }
     }
-    terminal::summary(&comparisons, start.elapsed())?;
+    if options.release.is_some() {
+        release::print_summary(&comparisons)?;
+    } else {
+        terminal::summary(&comparisons, start.elapsed())?;
+    }
     if failures.is_empty() {
         Ok(())
     } else {
@@ -186,12 +202,16 @@ fn spawn(
     hint: Option<u64>,
 ) -> Result<Sample> {
     let name = contender.name;
-    let mut command = Command::new(std::env::current_exe()?);
+    let (program, name_there) = match (&options.release, contender.twin_of) {
+        (Some(program), Some(original)) => (program.clone(), original),
+        _ => (std::env::current_exe()?, name),
+    };
+    let mut command = Command::new(&program);
     command
         .args([
             &cell.name,
             "--once",
-            name,
+            name_there,
             "--millis",
             &options.millis.to_string(),
         ])
@@ -201,9 +221,13 @@ fn spawn(
     if cell.counts_allocations {
         command.env("LD_PRELOAD", built("bench/libcount_allocations.so"));
     }
-    let output = command.stderr(Stdio::inherit()).output()?;
+    let output = command.stderr(Stdio::inherit()).output();
+    let output = output.map_err(|error| format!("{}: {error}", program.display()))?;
     match Sample::parse(&String::from_utf8_lossy(&output.stdout)) {
-        Some(sample) if output.status.success() => Ok(sample),
+        Some(sample) if output.status.success() => Ok(Sample {
+            contender: name.to_owned(),
+            ..sample
+        }),
         _ if output.status.signal() == Some(libc::SIGALRM) => Err(format!("{name} hung").into()),
         _ => Err(format!("{name} failed ({})", output.status).into()),
     }

@@ -5,14 +5,16 @@ use std::time::Duration;
 
 use crate::comparison::{self, Comparison, Verdict, short};
 
+/// Says why a cell has no figures.
+pub(crate) fn unsteady() -> io::Result<()> {
+    writeln!(
+        io::stdout(),
+        "  the machine's state kept changing: no state has a run of every contender"
+    )
+}
+
 pub(crate) fn cell(states: &[Comparison<'_>]) -> io::Result<()> {
     let mut out = io::stdout().lock();
-    if states.is_empty() {
-        writeln!(
-            out,
-            "  the machine's state kept changing: no state has a run of every contender"
-        )?;
-    }
     for comparison in states {
         write!(
             out,
