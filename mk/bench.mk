@@ -10,12 +10,15 @@ BENCH_WORKSPACE := --manifest-path benches/Cargo.toml --target-dir "$${CARGO_TAR
 BENCH_PROFILE := $(BENCH_WORKSPACE) --profile compare
 BENCH_INPUTS := benches/c/peer.h $(BUILD)/c.settings
 bench_has = $(shell $(PKG_CONFIG) --exists $1 2>/dev/null && echo $2)
-# Their headers are included as system headers, which our warnings do not apply to.
+# For a package that has no pkg-config file.
+bench_has_header = $(if $(wildcard /usr/include/$1 /usr/local/include/$1),$2)
+# The packages' headers are included as system headers, which our warnings do not apply to.
 BENCH_PACKAGE_FLAGS = $(if $(PACKAGE),$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags --libs $(PACKAGE))))
 
 # A peer whose package is missing is not built; the comparison then names the package.
 BENCH_PEERS := pthread thread_per_task \
-	$(call bench_has,glib-2.0,gthreadpool) $(call bench_has,libuv,libuv) $(call bench_has,tbb,onetbb)
+	$(call bench_has,glib-2.0,gthreadpool) $(call bench_has,libuv,libuv) $(call bench_has,tbb,onetbb) \
+	$(call bench_has_header,concurrentqueue/blockingconcurrentqueue.h,moodycamel)
 BENCH_LIBRARIES := $(BENCH_PEERS:%=$(BENCH)/lib%_peer.so) $(BENCH)/libcount_allocations.so
 BENCH_CHECKSUMS := $(patsubst %,$(BENCH)/checksum_%,$(filter pthread gthreadpool,$(BENCH_PEERS)))
 

@@ -74,6 +74,7 @@ pub struct Goal {
     pub(crate) bound: Bound,
     pub(crate) metric: Option<Metric>,
     pub(crate) rivals: &'static [&'static str],
+    pub(crate) sleepers_only: bool,
 }
 
 impl Goal {
@@ -82,6 +83,7 @@ impl Goal {
             bound,
             metric: None,
             rivals: &[],
+            sleepers_only: false,
         }
     }
 
@@ -110,6 +112,14 @@ impl Goal {
         Self { rivals, ..self }
     }
 
+    /// Takes no [`spinning`](Contender::spinning) peer as the rival. A loss to one is still shown.
+    pub fn among_sleepers(self) -> Self {
+        Self {
+            sleepers_only: true,
+            ..self
+        }
+    }
+
     /// Applies to this metric rather than the cell's first.
     pub fn on(self, metric: Metric) -> Self {
         Self {
@@ -123,6 +133,7 @@ impl Goal {
 pub struct Contender {
     pub(crate) name: &'static str,
     pub(crate) is_peer: bool,
+    pub(crate) spins: bool,
     pub(crate) goals: Vec<Goal>,
     /// What has to be done before it can run.
     pub(crate) missing: Option<&'static str>,
@@ -137,6 +148,7 @@ impl Contender {
         Self {
             name,
             is_peer: true,
+            spins: false,
             goals: Vec::new(),
             missing: None,
             twin_of: None,
@@ -149,6 +161,15 @@ impl Contender {
         Self {
             is_peer: false,
             ..Self::peer(name, run)
+        }
+    }
+
+    /// Marks a peer that keeps a CPU busy between items, by appending `-spins` to its name.
+    pub fn spinning(self) -> Self {
+        Self {
+            name: format!("{}-spins", self.name).leak(),
+            spins: true,
+            ..self
         }
     }
 
@@ -184,6 +205,7 @@ pub struct Cell {
     pub(crate) max_rounds: usize,
     pub(crate) by_state: bool,
     pub(crate) counts_allocations: bool,
+    pub(crate) lists_everyone: bool,
     pub(crate) mean: Option<(String, f64)>,
 }
 
@@ -202,6 +224,7 @@ impl Cell {
             max_rounds: usize::MAX,
             by_state: true,
             counts_allocations: false,
+            lists_everyone: false,
             mean: None,
         }
     }
@@ -267,6 +290,14 @@ impl Cell {
     pub fn counting_allocations(self) -> Self {
         Self {
             counts_allocations: true,
+            ..self
+        }
+    }
+
+    /// Publishes every contender's figure, and not only Weir's and its rivals'.
+    pub fn listing_everyone(self) -> Self {
+        Self {
+            lists_everyone: true,
             ..self
         }
     }

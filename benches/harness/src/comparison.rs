@@ -175,8 +175,11 @@ impl<'a> Comparison<'a> {
         } else {
             1.0
         };
-        let best = |names: &[&str]| {
-            let rows = self.rows.iter();
+        let best = |names: &[&str], sleepers_only: bool| {
+            let rows = self
+                .rows
+                .iter()
+                .filter(|(other, _)| !(sleepers_only && other.spins));
             rows.filter(|(other, _)| {
                 if names.is_empty() {
                     other.is_peer
@@ -189,13 +192,13 @@ impl<'a> Comparison<'a> {
         };
         let (figure, bound) = (figures[index], goal.bound);
         let is_ratio = matches!(bound, Bound::Ratio(_));
-        let loses_to = best(&[]).filter(|(_, peer)| is_ratio && peer.median < figure.median);
+        let loses_to = best(&[], false).filter(|(_, peer)| is_ratio && peer.median < figure.median);
         Verdict {
             contender: contender.name,
             metric,
             figure,
             bound,
-            rival: best(goal.rivals),
+            rival: best(goal.rivals, goal.sleepers_only),
             loses_to,
         }
     }
@@ -320,6 +323,22 @@ mod tests {
             verdict.unwrap().outcome("*"),
             "met, *loses* to fast at 40.0"
         );
+    }
+
+    #[test]
+    fn a_spinning_peer_is_no_rival_among_sleepers_but_a_loss_to_it_is_shown() {
+        let runs = samples(&[&RUNS[..], &["eager-spins near 1 5"]].concat());
+        for (goal, outcome) in [
+            (Goal::times(1.0), "missed, loses"),
+            (
+                Goal::times(1.0).among_sleepers(),
+                "met, loses to eager-spins at 5.00",
+            ),
+        ] {
+            let cell = cell(goal).with(Contender::peer("eager", |_| unreachable!()).spinning());
+            let verdict = Comparison::by_state(&cell, &runs)[0].verdicts().next();
+            assert_eq!(verdict.unwrap().outcome(""), outcome);
+        }
     }
 
     #[test]

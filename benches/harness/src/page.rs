@@ -117,7 +117,31 @@ fn tables(text: &mut String, suite: &[Comparison<'_>]) -> fmt::Result {
             }
         }
     }
+    // A cell is listed once, in the state that it mostly ran in.
+    for states in suite.chunk_by(|a, b| a.cell.name == b.cell.name) {
+        if states[0].cell.lists_everyone {
+            list_everyone(text, &states[0])?;
+        }
+    }
     Ok(())
+}
+
+/// A sentence with every contender's first metric, the least first.
+fn list_everyone(text: &mut String, comparison: &Comparison<'_>) -> fmt::Result {
+    let rows = comparison.rows.iter();
+    let mut medians: Vec<_> = rows
+        .map(|(c, figures)| (c.name, figures[0].median))
+        .collect();
+    medians.sort_by(|(_, a), (_, b)| a.total_cmp(b));
+    let describe = |&(name, median): &(&str, f64)| format!("{name} {}", short(median));
+    writeln!(
+        text,
+        "\nEvery contender in `{}` ({}), in {}: {}.",
+        comparison.cell.name,
+        comparison.state.name(),
+        comparison.cell.metrics[0].0,
+        medians.iter().map(describe).collect::<Vec<_>>().join(", "),
+    )
 }
 
 fn write_rows(rows: &mut String, comparison: &Comparison<'_>) -> fmt::Result {

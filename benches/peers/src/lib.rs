@@ -4,6 +4,7 @@
 //! Weir recompiles none of this. That goes for the contenders that load `libweir.so` too.
 
 pub mod c;
+mod channel_pools;
 pub mod checksum;
 pub mod libweir;
 pub mod pools;

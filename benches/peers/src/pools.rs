@@ -1,11 +1,11 @@
 //! The thread pools that a C or Rust programmer would pick today.
 
-use std::thread::{self, JoinHandle};
-
-use weir_bench_harness::workload::pool::{CAPACITY, Load, Pool, run};
-use weir_bench_harness::{Contender, Shape, built};
+use weir_bench_harness::workload::pool::{CAPACITY, Load, Pool, run, some_with_results};
+use weir_bench_harness::workload::tally::record;
+use weir_bench_harness::{Contender, Reading, Shape, built};
 
 use crate::c;
+use crate::channel_pools::{self, Boxed, Unboxed};
 
 /// The peers that start tasks in the order of their submission, also when tasks submit them.
 pub const FIRST_IN_FIRST_OUT: &[&str] = &[
@@ -14,24 +14,43 @@ pub const FIRST_IN_FIRST_OUT: &[&str] = &[
     "onetbb",
     "rayon-fifo",
     "threadpool",
+    "crossbeam-boxed",
+    "crossbeam-unbounded",
+    "crossfire-unbounded",
+];
+
+/// The peers that make a submitter wait once [`CAPACITY`] tasks are queued.
+pub const BOUNDED: &[&str] = &[
+    "pthread",
     "crossbeam",
+    "crossbeam-boxed",
+    "crossfire",
+    "crossfire-mpsc",
 ];
 
 /// The peers written in C or C++, with what to do when one is missing.
-const LIBRARIES: [(&str, &str); 5] = [
+const LIBRARIES: [(&str, &str); 6] = [
     ("pthread", "run `make bench-build`"),
     ("thread-per-task", "run `make bench-build`"),
     ("gthreadpool", "install libglib2.0-dev"),
     ("libuv", "install libuv1-dev"),
     ("onetbb", "install libtbb-dev"),
+    ("moodycamel", "install libconcurrentqueue-dev"),
 ];
 
 fn can_run(name: &str, load: Load) -> bool {
     match load {
-        // A libuv task may not queue work, and a tree of threads runs out of them.
-        Load::Tree => !matches!(name, "libuv" | "thread-per-task"),
-        // Five million tasks are too many for these: they take minutes, or about a gigabyte.
-        Load::Backlog => !matches!(name, "thread-per-task" | "libuv" | "onetbb" | "rayon-fifo"),
+        // A libuv task may not queue work, and a tree of threads runs out of them. The bounded
+        // channels would deadlock, and their unbounded forms run in any case.
+        Load::Tree => !matches!(
+            name,
+            "libuv" | "thread-per-task" | "crossbeam" | "crossfire" | "crossfire-mpsc"
+        ),
+        // Every unbounded pool grows, and a few are enough to show it. Some of the others would
+        // take minutes, or about a gigabyte.
+        Load::Backlog => {
+            BOUNDED.contains(&name) || matches!(name, "gthreadpool" | "rayon" | "threadpool")
+        }
         Load::Idle => name != "thread-per-task",
         _ => true,
     }
@@ -65,10 +84,77 @@ pub fn contenders(load: Load, shape: Shape) -> Vec<Contender> {
             ThreadPool(threadpool::ThreadPool::new(workers))
         }),
         peer("crossbeam", load, shape, move || {
-            Crossbeam::start(workers, capacity)
+            channel_pools::crossbeam::<Unboxed>(workers, Some(CAPACITY))
         }),
+        peer("crossbeam-unbounded", load, shape, move || {
+            channel_pools::crossbeam::<Unboxed>(workers, None)
+        }),
+        peer("crossbeam-boxed", load, shape, move || {
+            channel_pools::crossbeam::<Boxed>(workers, capacity)
+        }),
+        peer("crossfire", load, shape, move || {
+            channel_pools::crossfire(workers, CAPACITY)
+        }),
+        peer("crossfire-unbounded", load, shape, move || {
+            channel_pools::crossfire_unbounded(workers)
+        }),
+        peer("crossfire-mpsc", load, shape, || {
+            channel_pools::crossfire_mpsc(CAPACITY)
+        })
+        .filter(|_| workers == 1),
+        peer("kanal", load, shape, move || channel_pools::kanal(workers)).map(Contender::spinning),
     ];
     libraries.into_iter().chain(crates).flatten().collect()
+}
+
+/// The peers for [`some_with_results`]: bounded channels, with a one-shot channel for each result.
+pub fn with_results(workers: usize) -> [Contender; 2] {
+    fn measure(pool: impl Pool, items: u64) -> Reading {
+        let spawn = |number| {
+            let (sender, receiver) = tokio::sync::oneshot::channel();
+            pool.submit(move || {
+                record(number);
+                sender.send(number).expect("a waiter");
+            });
+            receiver
+        };
+        some_with_results(
+            items,
+            |number| pool.submit(move || record(number)),
+            spawn,
+            |receiver| receiver.blocking_recv().expect("a result"),
+        )
+    }
+
+    [
+        Contender::peer("crossbeam", move |items| {
+            measure(
+                channel_pools::crossbeam::<Unboxed>(workers, Some(CAPACITY)),
+                items,
+            )
+        }),
+        Contender::peer("crossfire", move |items| {
+            measure(channel_pools::crossfire(workers, CAPACITY), items)
+        }),
+    ]
+}
+
+/// The peers that run tasks one at a time and in order: a thread of their own behind a bounded channel.
+pub fn serial() -> [Contender; 2] {
+    const ONE: Shape = Shape {
+        senders: 1,
+        receivers: 1,
+    };
+    [
+        Contender::peer("crossbeam", |items| {
+            let pool = channel_pools::crossbeam::<Unboxed>(1, Some(CAPACITY));
+            run(pool, Load::Empty, ONE, items)
+        }),
+        Contender::peer("crossfire-mpsc", |items| {
+            let pool = channel_pools::crossfire_mpsc(CAPACITY);
+            run(pool, Load::Empty, ONE, items)
+        }),
+    ]
 }
 
 fn rayon(workers: usize) -> rayon::ThreadPool {
@@ -99,42 +185,5 @@ struct ThreadPool(threadpool::ThreadPool);
 impl Pool for ThreadPool {
     fn submit(&self, task: impl FnOnce() + Send + 'static) {
         self.0.execute(task);
-    }
-}
-
-/// Threads that take boxed closures from a crossbeam channel.
-struct Crossbeam {
-    // Dropped first, which ends the workers.
-    sender: crossbeam_channel::Sender<Box<dyn FnOnce() + Send>>,
-    _workers: Joined,
-}
-
-struct Joined(Vec<JoinHandle<()>>);
-
-impl Crossbeam {
-    fn start(workers: usize, capacity: Option<usize>) -> Self {
-        let (sender, receiver) = crate::queues::crossbeam::<Box<dyn FnOnce() + Send>>(capacity);
-        let spawn = |_| {
-            let receiver = receiver.clone();
-            thread::spawn(move || receiver.iter().for_each(|task| task()))
-        };
-        Self {
-            sender,
-            _workers: Joined((0..workers).map(spawn).collect()),
-        }
-    }
-}
-
-impl Pool for Crossbeam {
-    fn submit(&self, task: impl FnOnce() + Send + 'static) {
-        self.sender.send(Box::new(task)).expect("a worker");
-    }
-}
-
-impl Drop for Joined {
-    fn drop(&mut self) {
-        self.0
-            .drain(..)
-            .for_each(|worker| worker.join().expect("a worker"));
     }
 }

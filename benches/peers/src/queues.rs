@@ -1,7 +1,7 @@
 //! The channels and queues that a Rust programmer would pick today. A capacity of `None` is unbounded.
 //!
-//! Where a crate has several flavours, the one for many producers and many consumers is used, since
-//! that is what Weir's queue is.
+//! Every crate runs in its flavour for many producers and many consumers, which is what Weir's queue
+//! is. In the bounded cells with one consumer, crossfire's flavour for that case runs too.
 
 use std::sync::{Arc, Mutex, mpsc};
 
@@ -30,7 +30,7 @@ pub fn contenders(capacity: Option<usize>, shape: Shape) -> Vec<Contender> {
         Contender::peer("flume", move |items| {
             transfer_each!(shape, items, flume(capacity))
         }),
-        Contender::peer("kanal", move |items| transfer_each!(shape, items, kanal())),
+        Contender::peer("kanal", move |items| transfer_each!(shape, items, kanal())).spinning(),
         Contender::peer("std", move |items| match capacity {
             Some(capacity) => standard(
                 shape,
@@ -54,9 +54,17 @@ pub fn contenders(capacity: Option<usize>, shape: Shape) -> Vec<Contender> {
         }));
     }
     if let Some(capacity @ 1..) = capacity {
-        peers.push(Contender::peer("array-queue", move |items| {
-            array_queue(shape, items, capacity)
-        }));
+        peers.push(
+            Contender::peer("array-queue", move |items| {
+                array_queue(shape, items, capacity)
+            })
+            .spinning(),
+        );
+        if shape.receivers == 1 {
+            peers.push(Contender::peer("crossfire-mpsc", move |items| {
+                crossfire_mpsc(shape, items, capacity)
+            }));
+        }
     }
     peers
 }
@@ -80,6 +88,22 @@ fn standard<S: Clone + Send>(
             } else {
                 inbox.fill(|| shared.lock().unwrap().recv().unwrap());
             }
+        },
+    )
+}
+
+/// The receiver cannot be cloned, so it reaches the one consumer in a mutex, which is locked once.
+fn crossfire_mpsc(shape: Shape, items: u64, capacity: usize) -> Reading {
+    crossfire::detect_backoff_cfg();
+    let (sender, receiver) = crossfire::mpsc::bounded_blocking(capacity);
+    transfer(
+        shape,
+        items,
+        (sender, &Mutex::new(receiver)),
+        |sender, items| items.for_each(|item| sender.send(item).unwrap()),
+        |shared, inbox| {
+            let receiver = shared.lock().unwrap();
+            inbox.fill(|| receiver.recv().unwrap());
         },
     )
 }
@@ -151,27 +175,35 @@ pub fn selecting(capacity: Option<usize>) -> Vec<Contender> {
 
 /// The peers between tasks, on a runtime of `workers` threads.
 pub fn asynchronous(capacity: usize, shape: Shape, workers: usize) -> Vec<Contender> {
-    let mut peers = vec![Contender::peer("async-channel", move |items| {
-        let (sender, receiver) = async_channel::bounded(capacity);
-        transfer_each_async!(
-            (shape, workers),
-            items,
-            (sender, vec![receiver; shape.receivers]),
-            send,
-            recv
-        )
-    })];
-    // Its receiver cannot be cloned.
+    let threads = (shape, workers);
+    let mut peers = vec![
+        Contender::peer("async-channel", move |items| {
+            let (sender, receiver) = async_channel::bounded(capacity);
+            let ends = (sender, vec![receiver; shape.receivers]);
+            transfer_each_async!(threads, items, ends, send, recv)
+        }),
+        Contender::peer("kanal", move |items| {
+            let (sender, receiver) = kanal::bounded_async(capacity);
+            let ends = (sender, vec![receiver; shape.receivers]);
+            transfer_each_async!(threads, items, ends, send, recv)
+        }),
+        Contender::peer("crossfire", move |items| {
+            crossfire::detect_backoff_cfg();
+            let (sender, receiver) = crossfire::mpmc::bounded_async(capacity);
+            let ends = (sender, vec![receiver; shape.receivers]);
+            transfer_each_async!(threads, items, ends, send, recv)
+        }),
+    ];
+    // These receivers cannot be cloned.
     if shape.receivers == 1 {
         peers.push(Contender::peer("tokio", move |items| {
             let (sender, receiver) = tokio::sync::mpsc::channel(capacity);
-            transfer_each_async!(
-                (shape, workers),
-                items,
-                (sender, vec![receiver]),
-                send,
-                recv
-            )
+            transfer_each_async!(threads, items, (sender, vec![receiver]), send, recv)
+        }));
+        peers.push(Contender::peer("crossfire-mpsc", move |items| {
+            crossfire::detect_backoff_cfg();
+            let (sender, receiver) = crossfire::mpsc::bounded_async(capacity);
+            transfer_each_async!(threads, items, (sender, vec![receiver]), send, recv)
         }));
     }
     peers

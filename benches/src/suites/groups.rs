@@ -1,4 +1,4 @@
-//! Groups, scopes and the parallel for, beside rayon's.
+//! Groups, scopes and the parallel for, beside rayon's; and a serial group, beside a thread.
 
 use std::hint::black_box;
 use std::ops::Range;
@@ -8,6 +8,7 @@ use rayon::prelude::*;
 use weir_bench_harness::workload::pool::CAPACITY;
 use weir_bench_harness::workload::tally::{Tally, record};
 use weir_bench_harness::{Cell, Condition, Contender, Goal, Metric, Reading, Threads, per_item};
+use weir_bench_peers::pools;
 use weir_pool::{Group, Pool};
 
 /// The jobs of one group or scope.
@@ -19,6 +20,7 @@ pub fn cells(threads: &Threads) -> Vec<Cell> {
         let (level, near) = (Goal::times(1.0), Goal::within(1.1));
         [
             jobs(workers, condition.goal(level)),
+            serial(workers, condition.goal(level)),
             loops("groups/for-1m", workers, 1_000_000, condition.goal(near)),
             loops("groups/for-10k", workers, 10_000, condition.goal(near)),
         ]
@@ -47,6 +49,29 @@ fn in_rounds(items: u64, length: usize, run: impl Fn(Range<usize>)) -> Reading {
     reading
 }
 
+fn submit_and_wait(group: &Group, numbers: Range<usize>) {
+    for n in numbers {
+        let job = move || {
+            record(n as u64);
+            Ok(())
+        };
+        assert!(group.submit(job).is_ok());
+    }
+    group.wait().expect("every job to run");
+}
+
+/// A group that runs one job at a time, on a pool that has more workers than that.
+fn serial(workers: usize, goal: Goal) -> Cell {
+    let group = move |items| {
+        let pool = weir(workers);
+        let group = pool.group().limit(1).build().expect("an open pool");
+        in_rounds(items, items as usize, |all| submit_and_wait(&group, all))
+    };
+    Cell::new("groups/serial", &[Metric::PER_ITEM])
+        .with_all(pools::serial())
+        .with(Contender::weir("weir-group", group).goal(goal))
+}
+
 fn jobs(workers: usize, goal: Goal) -> Cell {
     fn spawn_all(scope: &rayon::Scope<'_>, numbers: Range<usize>) {
         numbers.for_each(|n| scope.spawn(move |_| record(n as u64)));
@@ -72,15 +97,7 @@ fn jobs(workers: usize, goal: Goal) -> Cell {
     let group = move |items| {
         let pool = weir(workers);
         in_rounds(items, JOBS, |all| {
-            let group: Group = pool.group().build().expect("an open pool");
-            for n in all {
-                let job = move || {
-                    record(n as u64);
-                    Ok(())
-                };
-                assert!(group.submit(job).is_ok());
-            }
-            group.wait().expect("every job to run");
+            submit_and_wait(&pool.group().build().expect("an open pool"), all);
         })
     };
     Cell::new("groups/jobs", &[Metric::PER_ITEM])

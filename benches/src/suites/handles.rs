@@ -3,8 +3,10 @@
 use std::time::{Duration, Instant};
 
 use tokio::runtime::{Builder, Runtime};
-use weir_bench_harness::workload::pool::CAPACITY;
+use weir_bench_harness::workload::pool::{CAPACITY, some_with_results};
+use weir_bench_harness::workload::tally::record;
 use weir_bench_harness::{Cell, Condition, Contender, Goal, Metric, Reading, Threads, per_item};
+use weir_bench_peers::pools;
 use weir_pool::Pool;
 
 /// Tasks submitted before the first of them is waited for.
@@ -36,8 +38,33 @@ pub fn cells(threads: &Threads) -> Vec<Cell> {
         .with(weir.goal(Goal::at_most(LOGARITHMIC).on(SLOWDOWN)))
         .exactly(MANY);
     let mut cells = Vec::from(Condition::ALL.map(spawn));
+    cells.extend(Condition::ALL.map(|condition| one_in_100(workers, condition)));
     cells.push(timers);
     cells
+}
+
+/// Shows whether a few tasks with handles slow down the plain tasks around them.
+fn one_in_100(workers: usize, condition: Condition) -> Cell {
+    let weir = move |items| {
+        let pool = Pool::bounded(workers, CAPACITY).expect("a pool");
+        let spawn = |number| {
+            let task = move || {
+                record(number);
+                number
+            };
+            pool.spawn(task).expect("room")
+        };
+        some_with_results(
+            items,
+            |number| assert!(pool.submit(move || record(number)).is_ok()),
+            spawn,
+            |handle| handle.wait().expect("a result"),
+        )
+    };
+    Cell::new("handles/one-in-100", &[Metric::PER_ITEM])
+        .with_all(pools::with_results(workers))
+        .with(Contender::weir("weir", weir).goal(condition.goal(Goal::times(1.0))))
+        .under(condition)
 }
 
 fn batches(items: u64) -> impl Iterator<Item = std::ops::Range<u64>> {

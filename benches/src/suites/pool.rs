@@ -6,7 +6,7 @@ use weir_bench_harness::workload::BATCH;
 use weir_bench_harness::workload::pool::{ALLOCATIONS, CAPACITY, Load, OF_PERFECT, P99, Pool, run};
 use weir_bench_harness::{Cell, Condition, Contender, Goal, Shape, Threads};
 use weir_bench_peers::libweir::{self, Mode};
-use weir_bench_peers::pools::{self, FIRST_IN_FIRST_OUT};
+use weir_bench_peers::pools::{self, BOUNDED, FIRST_IN_FIRST_OUT};
 
 pub fn cells(threads: &Threads) -> Vec<Cell> {
     let usual = Shape {
@@ -28,18 +28,20 @@ pub fn cells(threads: &Threads) -> Vec<Cell> {
 }
 
 fn empty(shape: Shape, condition: Condition) -> Cell {
+    // With one worker, the rivals include a channel that is made for a single consumer.
+    let lead = if shape.receivers == 1 { 1.0 } else { 1.5 };
     let goals = [
-        (Mode::Bounded, 10.0),
-        (Mode::Unbounded, 6.0),
-        (Mode::Batches, 15.0),
+        (Mode::Bounded, Goal::times(lead).against(BOUNDED)),
+        (Mode::Unbounded, Goal::times(1.0)),
+        (Mode::Batches, Goal::times(lead).against(BOUNDED)),
     ];
-    let weir = goals.into_iter().flat_map(|(mode, times)| {
-        both(mode, Load::Empty, shape).map(|weir| weir.goal(condition.goal(Goal::times(times))))
+    let weir = goals.into_iter().flat_map(|(mode, goal)| {
+        both(mode, Load::Empty, shape).map(|weir| with_goals(weir, [condition.goal(goal)]))
     });
     let cell = peers(&format!("empty/{shape}"), Load::Empty, shape).with_all(weir);
     // A million take Weir about as long as the scheduler can take to spread new threads.
     match condition {
-        Condition::Quiet => cell.longer(3).up_to(4_000_000),
+        Condition::Quiet => cell.longer(3).up_to(4_000_000).listing_everyone(),
         Condition::Busy | Condition::OneCpu => cell,
     }
 }
@@ -65,7 +67,7 @@ fn others(shape: Shape, condition: Condition) -> [Cell; 7] {
         }
     };
     let closure = |name, load| {
-        peers(name, load, shape).with(from_rust(Mode::Bounded, load, shape).goal(level))
+        peers(name, load, shape).with(with_goals(from_rust(Mode::Bounded, load, shape), [level]))
     };
     let tree = [
         level.against(FIRST_IN_FIRST_OUT),
@@ -108,7 +110,8 @@ fn costs(shape: Shape) -> [Cell; 3] {
             shape,
             [Goal::within(1.15).against(&["pthread"])],
         )
-        .exactly(500),
+        .exactly(500)
+        .listing_everyone(),
         bounded("idle", Load::Idle, shape, [Goal::at_most(0.0)])
             .exactly(300)
             .max_rounds(1),
@@ -134,8 +137,12 @@ fn bounded(
     peers(name, load, shape).with_all(weir)
 }
 
+/// A pool that spins buys its speed with CPU time, so no goal takes one as its rival.
 fn with_goals(contender: Contender, goals: impl IntoIterator<Item = Goal>) -> Contender {
-    goals.into_iter().fold(contender, Contender::goal)
+    goals
+        .into_iter()
+        .map(Goal::among_sleepers)
+        .fold(contender, Contender::goal)
 }
 
 fn both(mode: Mode, load: Load, shape: Shape) -> [Contender; 2] {

@@ -112,6 +112,33 @@ pub fn run<P: Pool>(pool: P, load: Load, shape: Shape, items: u64) -> Reading {
     reading
 }
 
+/// Times `items` empty tasks, of which every hundredth returns its number. `submit` and `spawn` each
+/// hand over a task that [`record`]s the number given. The results are awaited after the last submission.
+///
+/// # Panics
+/// If a task was lost or ran twice, or a result is wrong.
+pub fn some_with_results<H>(
+    items: u64,
+    submit: impl Fn(u64),
+    spawn: impl Fn(u64) -> H,
+    wait: impl Fn(H) -> u64,
+) -> Reading {
+    const EVERY: u64 = 100;
+    let mut handles = Vec::with_capacity(items.div_ceil(EVERY) as usize);
+    let (tally, start) = (Tally::expect(items), Instant::now());
+    for first in (0..items).step_by(EVERY as usize) {
+        handles.push((first, spawn(first)));
+        (first + 1..items.min(first + EVERY)).for_each(&submit);
+    }
+    for (number, handle) in handles {
+        assert_eq!(wait(handle), number);
+    }
+    tally.wait();
+    let reading = per_item(start, items);
+    tally.verify();
+    reading
+}
+
 /// Submits as fast as the pool allows, and times until the last task has run.
 fn flood<F>(
     pool: &impl Pool,
