@@ -1,4 +1,5 @@
 #!/bin/sh
+# Usage: versions.sh [CARGO-OPTION]...
 # Prints the version of each compiler and peer, one a line, for docs/performance.md.
 set -eu
 
@@ -15,6 +16,6 @@ done
 if version=$(dpkg-query --show --showformat '${Version}' libconcurrentqueue-dev 2>/dev/null); then
     [ -z "$version" ] || echo "concurrentqueue ${version%%[+-]*}"
 fi
-$CARGO tree --manifest-path benches/Cargo.toml --package weir-benches --package weir-bench-peers \
+$CARGO tree "$@" --manifest-path benches/Cargo.toml --package weir-benches --package weir-bench-peers \
     --edges normal --depth 1 --prefix none |
     awk 'NF && $1 !~ /^(weir-bench|libloading|crc32fast)/ { print $1, substr($2, 2) }' | sort -u

@@ -1,6 +1,6 @@
 # The comparison with other pools and queues, and the benchmarks of single operations.
 
-.PHONY: bench bench-build bench-rust bench-release bench-release-rust bench-ops test-bench lint-bench
+.PHONY: bench bench-publish bench-build bench-rust bench-release bench-release-rust bench-ops test-bench lint-bench
 
 BENCH := $(BUILD)/bench
 # The commit that bench-release measures the working tree against.
@@ -43,11 +43,11 @@ $(BENCH)/checksum_%: c-examples/checksum.c benches/c/weir_shim.c benches/c/%.c i
 	$(COMPILE_C) $(filter %.c,$^) -o $@ $(BENCH_PACKAGE_FLAGS)
 
 $(BENCH)/versions: benches/versions.sh benches/Cargo.lock $(BENCH_LIBRARIES) | need-cargo
-	benches/versions.sh >$@
+	benches/versions.sh $(BENCH_LOCKED) >$@
 
 # Enough for every contender that does not go through libweir.so.
 bench-rust: $(BENCH_LIBRARIES) $(BENCH)/versions need-cargo ## Build the comparison, but leave libweir.so as it is
-	$(CARGO) build $(BENCH_PROFILE) --bin compare
+	$(CARGO) build $(BENCH_PROFILE) $(BENCH_LOCKED) --bin compare
 	ln -sf "$$(cd "$${CARGO_TARGET_DIR:-target}" && pwd)/compare/compare" $(BENCH)/compare
 
 bench-build: bench-rust $(LIB) $(BUILD)/examples/checksum $(BENCH_CHECKSUMS) ## Build the comparison as build/bench/compare (it has --help)
@@ -55,8 +55,17 @@ bench-build: bench-rust $(LIB) $(BUILD)/examples/checksum $(BENCH_CHECKSUMS) ## 
 COMPARE = set -f; $(BENCH)/compare $(if $(THREADS),--threads "$$THREADS") $$ARGS
 COMPARE_RELEASE = $(COMPARE) --release $(BENCH)/release/compare $${FILTER:-pool/ handles/ groups/}
 
+# A plain run changes no tracked file, not even a stale Cargo.lock. `make bench-rust` updates that.
+bench: BENCH_LOCKED := --locked
 bench: bench-build ## Compare Weir with its peers (FILTER='pool/empty queue/16' THREADS=8,4x4 ARGS=...)
 	$(COMPARE) $$FILTER
+
+# The second run retries any cell during which the machine's state kept changing.
+bench-publish: bench-build ## Run the whole comparison, and write its figures into README.md and docs/
+	rm -rf $(BENCH)/results
+	$(COMPARE) --save
+	$(COMPARE) --resume
+	$(COMPARE) --publish
 
 bench-release: bench-rust $(LIB) $(BUILD)/examples/checksum ## Compare Weir with its release (RELEASE=commit; FILTER, THREADS and ARGS as for bench)
 	benches/build-release.sh '$(RELEASE)' $(BENCH)/release build/examples/checksum

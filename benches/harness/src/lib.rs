@@ -25,6 +25,7 @@ mod cell;
 mod chart;
 mod child;
 mod comparison;
+mod headlines;
 pub mod machine;
 mod options;
 mod page;
@@ -38,6 +39,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 pub use cell::{Cell, Condition, Contender, Goal, Metric, Reading, per_item};
+pub use headlines::Headline;
 pub use options::{Shape, Threads};
 
 /// Lists the cells of one subject, for the thread counts asked for.
@@ -45,14 +47,14 @@ pub type Suite = fn(&Threads) -> Vec<Cell>;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-/// Does what the command line asks, with these suites.
-pub fn main(suites: &[Suite]) -> ExitCode {
+/// Does what the command line asks, with these suites. `--publish` puts `headlines` in the README.
+pub fn main(suites: &[Suite], headlines: &[Headline]) -> ExitCode {
     let outcome = options::Options::parse(std::env::args_os().skip(1)).and_then(|options| {
         let cells: Vec<Cell> = suites
             .iter()
             .flat_map(|suite| suite(&options.threads))
             .collect();
-        runner::run(&options, cells)
+        runner::run(&options, cells, headlines)
     });
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

@@ -14,7 +14,7 @@ pub(crate) const USAGE: &str = "\
 usage: compare [OPTION]... [PATTERN]...
 
 Runs the cells whose names contain any PATTERN, in which * stands for any text.
-With no pattern and no --skip or --only, runs them all and rewrites docs/performance.md.
+With no pattern, runs them all. Only --publish changes a file outside build/.
 
   --list            name the cells and their contenders, and run nothing
   --skip PATTERN    leave these cells out
@@ -26,9 +26,9 @@ With no pattern and no --skip or --only, runs them all and rewrites docs/perform
   --items N         give every run N items, however long it takes
   --threads 8,4x4   submitters x workers, and producers x consumers; N means 1xN
   --workers N       workers in the other cells (default: one per CPU)
-  --save            keep the results in build/bench/results
+  --save            keep the results in build/bench/results, as a whole run always does
   --resume          as --save, and skip the cells that are already there
-  --publish         rewrite docs/performance.md from the saved results, and run nothing
+  --publish         write the saved results into README.md and docs/, and run nothing
   --once NAME       run contender NAME of one cell in this process, for a profiler";
 
 /// How many threads put in, and how many take out.
@@ -171,7 +171,7 @@ impl Options {
         Ok(options)
     }
 
-    pub fn is_unfiltered(&self) -> bool {
+    fn is_unfiltered(&self) -> bool {
         self.patterns.is_empty() && self.skip.is_empty() && self.runs_every_contender()
     }
 

@@ -1,17 +1,17 @@
-//! Rewrites the measured part of docs/performance.md, and its chart, from the saved results.
+//! Rewrites the measured parts of README.md and docs/performance.md, and the chart, from the saved results.
 
 use std::fmt::{self, Write};
 use std::fs;
 use std::process::Command;
 
 use crate::comparison::{self, Comparison, short};
-use crate::{Cell, Condition, Result, built, chart, machine, results, root};
+use crate::{Cell, Condition, Headline, Result, built, chart, headlines, machine, results, root};
 
-const BEGIN: &str = "<!-- results: written by `make bench` -->";
+const BEGIN: &str = "<!-- results: written by `make bench-publish` -->";
 const END: &str = "<!-- end of results -->";
 const CHART: &str = "performance.svg";
 
-pub(crate) fn publish(cells: &[Cell]) -> Result<()> {
+pub(crate) fn publish(cells: &[Cell], headlines: &[Headline]) -> Result<()> {
     let mut comparisons = Vec::new();
     let mut absent = Vec::new();
     for cell in cells {
@@ -24,7 +24,8 @@ pub(crate) fn publish(cells: &[Cell]) -> Result<()> {
     if comparisons.is_empty() {
         return Err("there are no saved results to publish; run with --save first".into());
     }
-    let mut text = format!("{}\n\n{}.\n\n", setting()?, comparison::score(&comparisons));
+    let (hardware, score) = (hardware()?, comparison::score(&comparisons));
+    let mut text = format!("{hardware}\n\n{}\n\n{score}.\n\n", versions()?);
     writeln!(
         text,
         "![Weir's speed as a multiple of its goal's rival, cell by cell]({CHART})\n"
@@ -42,15 +43,20 @@ pub(crate) fn publish(cells: &[Cell]) -> Result<()> {
         );
         writeln!(text, "\nNot measured: {}.", absent.join(", "))?;
     }
-    let path = root().join("docs/performance.md");
-    let page = splice(&fs::read_to_string(&path)?, &text);
-    fs::write(
-        path,
-        page.ok_or_else(|| format!("docs/performance.md lacks {BEGIN} or {END}"))?,
-    )?;
+    let table = headlines::table(headlines, &comparisons)?;
+    rewrite("docs/performance.md", &text)?;
+    rewrite("README.md", &format!("{table}\n{hardware}\n"))?;
     fs::write(root().join("docs").join(CHART), chart::draw(&comparisons)?)?;
-    eprintln!("wrote docs/performance.md and docs/{CHART}");
+    eprintln!("wrote README.md, docs/performance.md and docs/{CHART}");
     Ok(())
+}
+
+/// Replaces the text between the markers of a file.
+fn rewrite(file: &str, text: &str) -> Result<()> {
+    let path = root().join(file);
+    let page = splice(&fs::read_to_string(&path)?, text);
+    let page = page.ok_or_else(|| format!("{file} lacks {BEGIN} or {END}"))?;
+    Ok(fs::write(path, page)?)
 }
 
 fn splice(page: &str, text: &str) -> Option<String> {
@@ -63,8 +69,8 @@ fn suite_of<'a>(comparison: &Comparison<'a>) -> &'a str {
     comparison.cell.name.split('/').next().unwrap_or_default()
 }
 
-/// The hardware, and the versions of everything that was measured.
-fn setting() -> Result<String> {
+/// A sentence that names the machine.
+fn hardware() -> Result<String> {
     let output = |program, argument| -> Result<String> {
         let output = Command::new(program).arg(argument).output()?;
         Ok(String::from_utf8(output.stdout)?.trim().to_owned())
@@ -77,13 +83,20 @@ fn setting() -> Result<String> {
     } else {
         ""
     };
+    Ok(format!(
+        "Measured on {} CPUs only ({model}{kind}), under Linux {}.",
+        machine::cpus().len(),
+        output("uname", "-r")?.split('-').next().unwrap_or_default(),
+    ))
+}
+
+/// A sentence with the version of everything that was measured.
+fn versions() -> Result<String> {
     let versions = fs::read_to_string(built("bench/versions"))
         .map_err(|error| format!("build/bench/versions: {error}; run `make bench-build`"))?;
     Ok(format!(
-        "Measured on {} CPUs only ({model}{kind}), under Linux {}.\n\nVersions: {}.",
-        machine::cpus().len(),
-        output("uname", "-r")?.split('-').next().unwrap_or_default(),
-        versions.lines().collect::<Vec<_>>().join(", "),
+        "Versions: {}.",
+        versions.lines().collect::<Vec<_>>().join(", ")
     ))
 }
 

@@ -9,7 +9,7 @@ use std::time::Instant;
 use crate::comparison::Comparison;
 use crate::options::{Action, Options, USAGE};
 use crate::results::{self, Sample, State};
-use crate::{Cell, Contender, Result, built, child, machine, page, release, terminal};
+use crate::{Cell, Contender, Headline, Result, built, child, machine, page, release, terminal};
 
 /// The fewest that let a median ignore two disturbed runs.
 const ROUNDS: usize = 5;
@@ -18,10 +18,10 @@ const HANG_SECONDS: u32 = 30;
 /// For a run of fixed size, which may first have to write its input to a slow disk.
 const LONG_HANG_SECONDS: u32 = 300;
 
-pub(crate) fn run(options: &Options, mut cells: Vec<Cell>) -> Result<()> {
+pub(crate) fn run(options: &Options, mut cells: Vec<Cell>, headlines: &[Headline]) -> Result<()> {
     match &options.action {
         Action::Help => return Ok(writeln!(io::stdout(), "{USAGE}")?),
-        Action::Publish => return page::publish(&cells),
+        Action::Publish => return page::publish(&cells, headlines),
         Action::Once(contender) => return once(options, &cells, contender),
         Action::List | Action::Compare => {}
     }
@@ -55,12 +55,7 @@ pub(crate) fn run(options: &Options, mut cells: Vec<Cell>) -> Result<()> {
         let list = |cell: &Cell| writeln!(io::stdout(), "{} {:?}", cell.name, cell.contenders);
         return Ok(cells.iter().try_for_each(list)?);
     }
-    compare(options, &cells)?;
-    if options.is_unfiltered() {
-        page::publish(&cells)
-    } else {
-        Ok(())
-    }
+    compare(options, &cells)
 }
 
 fn once(options: &Options, cells: &[Cell], name: &str) -> Result<()> {

@@ -7,14 +7,20 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 use std::{env, fs};
 
-use weir_bench_harness::{Cell, Contender, Goal, Metric, Threads};
+use weir_bench_harness::{Cell, Contender, Goal, Headline, Metric, Threads};
 
 const ROOT: &str = "WEIR_BENCH_ROOT";
 
 fn main() -> ExitCode {
     if env::var_os(ROOT).is_some() {
-        return weir_bench_harness::main(&[suite]);
+        let headline = Headline {
+            title: "Made up",
+            cell: "made-up",
+            contender: "weir",
+        };
+        return weir_bench_harness::main(&[suite], &[headline]);
     }
+    only_publishing_changes_the_documents();
     the_release_runs_in_its_own_program();
     println!("test result: ok");
     ExitCode::SUCCESS
@@ -27,6 +33,7 @@ fn suite(_: &Threads) -> Vec<Cell> {
     let cell = Cell::new("made-up", &[Metric::PER_ITEM])
         .exactly(1)
         .in_any_state()
+        .listing_everyone()
         .with(Contender::peer("peer", |_| vec![60.0]))
         .with(Contender::weir("weir", move |_| vec![nanos]).goal(Goal::times(1.0)))
         .with(Contender::weir("weir-c", |_| vec![40.0]));
@@ -54,6 +61,38 @@ fn compare(root: &Path, arguments: &str) -> String {
     assert!(output.status.success(), "{arguments}: {output:?}");
     let printed = String::from_utf8(output.stdout).unwrap();
     printed.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+fn only_publishing_changes_the_documents() {
+    const DOCUMENTS: [&str; 3] = ["README.md", "docs/performance.md", "docs/performance.svg"];
+    const OLD: &str = "<!-- results: written by `make bench-publish` -->old<!-- end of results -->";
+    let root = scratch("publishing");
+    for directory in ["docs", "build/bench"] {
+        fs::create_dir_all(root.join(directory)).unwrap();
+    }
+    fs::write(root.join("build/bench/versions"), "peer 1.0\n").unwrap();
+    for document in DOCUMENTS {
+        fs::write(root.join(document), OLD).unwrap();
+    }
+    let read = || DOCUMENTS.map(|document| fs::read_to_string(root.join(document)).unwrap());
+
+    for arguments in ["", "made-up", "--save", "--resume"] {
+        compare(&root, arguments);
+        assert_eq!(read(), [OLD; 3], "after a run with `{arguments}`");
+    }
+
+    compare(&root, "--publish");
+    let [readme, page, chart] = read();
+    assert!(
+        readme.contains("| Made up | 30.0 | peer 60.0 | 2.00x |"),
+        "{readme}"
+    );
+    assert!(page.contains("peer 60.0 ±0% | 2.00x"), "{page}");
+    assert!(
+        page.contains("weir 30.0, weir-c 40.0, peer 60.0."),
+        "{page}"
+    );
+    assert!(chart.contains("2.00x peer"), "{chart}");
 }
 
 fn the_release_runs_in_its_own_program() {
