@@ -1,19 +1,24 @@
 # The comparison with other pools and queues, and the benchmarks of single operations.
 
-.PHONY: bench bench-build bench-rust bench-ops test-bench lint-bench
+.PHONY: bench bench-publish bench-build bench-rust bench-release bench-release-rust bench-ops test-bench lint-bench
 
 BENCH := $(BUILD)/bench
+# The commit that bench-release measures the working tree against.
+RELEASE ?= c88fe81
 # The benchmarks are a cargo workspace of their own, which builds into the same directory.
 BENCH_WORKSPACE := --manifest-path benches/Cargo.toml --target-dir "$${CARGO_TARGET_DIR:-target}"
 BENCH_PROFILE := $(BENCH_WORKSPACE) --profile compare
 BENCH_INPUTS := benches/c/peer.h $(BUILD)/c.settings
 bench_has = $(shell $(PKG_CONFIG) --exists $1 2>/dev/null && echo $2)
-# Their headers are included as system headers, which our warnings do not apply to.
+# For a package that has no pkg-config file.
+bench_has_header = $(if $(wildcard /usr/include/$1 /usr/local/include/$1),$2)
+# The packages' headers are included as system headers, which our warnings do not apply to.
 BENCH_PACKAGE_FLAGS = $(if $(PACKAGE),$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags --libs $(PACKAGE))))
 
 # A peer whose package is missing is not built; the comparison then names the package.
 BENCH_PEERS := pthread thread_per_task \
-	$(call bench_has,glib-2.0,gthreadpool) $(call bench_has,libuv,libuv) $(call bench_has,tbb,onetbb)
+	$(call bench_has,glib-2.0,gthreadpool) $(call bench_has,libuv,libuv) $(call bench_has,tbb,onetbb) \
+	$(call bench_has_header,concurrentqueue/blockingconcurrentqueue.h,moodycamel)
 BENCH_LIBRARIES := $(BENCH_PEERS:%=$(BENCH)/lib%_peer.so) $(BENCH)/libcount_allocations.so
 BENCH_CHECKSUMS := $(patsubst %,$(BENCH)/checksum_%,$(filter pthread gthreadpool,$(BENCH_PEERS)))
 
@@ -38,22 +43,42 @@ $(BENCH)/checksum_%: c-examples/checksum.c benches/c/weir_shim.c benches/c/%.c i
 	$(COMPILE_C) $(filter %.c,$^) -o $@ $(BENCH_PACKAGE_FLAGS)
 
 $(BENCH)/versions: benches/versions.sh benches/Cargo.lock $(BENCH_LIBRARIES) | need-cargo
-	benches/versions.sh >$@
+	benches/versions.sh $(BENCH_LOCKED) >$@
 
 # Enough for every contender that does not go through libweir.so.
 bench-rust: $(BENCH_LIBRARIES) $(BENCH)/versions need-cargo ## Build the comparison, but leave libweir.so as it is
-	$(CARGO) build $(BENCH_PROFILE) -p weir-benches
+	$(CARGO) build $(BENCH_PROFILE) $(BENCH_LOCKED) --bin compare
 	ln -sf "$$(cd "$${CARGO_TARGET_DIR:-target}" && pwd)/compare/compare" $(BENCH)/compare
 
 bench-build: bench-rust $(LIB) $(BUILD)/examples/checksum $(BENCH_CHECKSUMS) ## Build the comparison as build/bench/compare (it has --help)
 
+COMPARE = set -f; $(BENCH)/compare $(if $(THREADS),--threads "$$THREADS") $$ARGS
+COMPARE_RELEASE = $(COMPARE) --release $(BENCH)/release/compare $${FILTER:-pool/ handles/ groups/}
+
+# A plain run changes no tracked file, not even a stale Cargo.lock. `make bench-rust` updates that.
+bench: BENCH_LOCKED := --locked
 bench: bench-build ## Compare Weir with its peers (FILTER='pool/empty queue/16' THREADS=8,4x4 ARGS=...)
-	set -f; $(BENCH)/compare $(if $(THREADS),--threads "$$THREADS") $$ARGS $$FILTER
+	$(COMPARE) $$FILTER
+
+# The second run retries any cell during which the machine's state kept changing.
+bench-publish: bench-build ## Run the whole comparison, and write its figures into README.md and docs/
+	rm -rf $(BENCH)/results
+	$(COMPARE) --save
+	$(COMPARE) --resume
+	$(COMPARE) --publish
+
+bench-release: bench-rust $(LIB) $(BUILD)/examples/checksum ## Compare Weir with its release (RELEASE=commit; FILTER, THREADS and ARGS as for bench)
+	benches/build-release.sh '$(RELEASE)' $(BENCH)/release build/examples/checksum
+	$(COMPARE_RELEASE)
+
+bench-release-rust: bench-rust ## The same from Rust only, without building libweir.so
+	benches/build-release.sh '$(RELEASE)' $(BENCH)/release
+	$(COMPARE_RELEASE) --except 'weir-c*'
 
 bench-ops: need-cargo ## Time single operations with criterion (FILTER=regex)
 	$(CARGO) bench $(BENCH_PROFILE) -p weir-benches --bench operations -- $(if $(FILTER),"$$FILTER")
 
-test-bench: need-cargo ## Run the unit tests of the benchmarks' harness
+test-bench: need-cargo ## Run the tests of the benchmarks' harness
 	$(CARGO) test $(BENCH_WORKSPACE) --locked -p weir-bench-harness
 
 lint: lint-bench

@@ -25,18 +25,21 @@ mod cell;
 mod chart;
 mod child;
 mod comparison;
+mod headlines;
 pub mod machine;
 mod options;
 mod page;
+mod release;
 mod results;
 mod runner;
 mod terminal;
 pub mod workload;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 pub use cell::{Cell, Condition, Contender, Goal, Metric, Reading, per_item};
+pub use headlines::Headline;
 pub use options::{Shape, Threads};
 
 /// Lists the cells of one subject, for the thread counts asked for.
@@ -44,14 +47,14 @@ pub type Suite = fn(&Threads) -> Vec<Cell>;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-/// Does what the command line asks, with these suites.
-pub fn main(suites: &[Suite]) -> ExitCode {
+/// Does what the command line asks, with these suites. `--publish` puts `headlines` in the README.
+pub fn main(suites: &[Suite], headlines: &[Headline]) -> ExitCode {
     let outcome = options::Options::parse(std::env::args_os().skip(1)).and_then(|options| {
         let cells: Vec<Cell> = suites
             .iter()
             .flat_map(|suite| suite(&options.threads))
             .collect();
-        runner::run(&options, cells)
+        runner::run(&options, cells, headlines)
     });
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
@@ -62,9 +65,10 @@ pub fn main(suites: &[Suite]) -> ExitCode {
     }
 }
 
-/// The top of the source tree.
-fn root() -> &'static Path {
-    Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../.."))
+/// The top of the source tree that this program was built from. The harness's tests name another.
+fn root() -> PathBuf {
+    let own = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
+    std::env::var_os("WEIR_BENCH_ROOT").map_or(own.into(), PathBuf::from)
 }
 
 /// A path under make's build directory.
