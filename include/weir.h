@@ -204,7 +204,10 @@ typedef struct pool_options_t {
     int priorities;
     /** Nonzero: workers block asynchronous signals. By default they have the creator's mask. */
     int block_signals;
-    /** Workers are called name-0, name-1 and so on. UTF-8, and copied. The default is "weir". */
+    /**
+     * Workers are called name-0, name-1 and so on. UTF-8, and copied. The default is "weir".
+     * Linux shows 15 bytes, so a longer name is cut short before its index.
+     */
     const char *thread_name;
     /** In bytes, for each worker. The default is 8 MiB; less than 128 KiB is raised to that. */
     size_t stack_size;

@@ -23,6 +23,7 @@ cp "$(target_dir)/$triple/debug/libweir.so" "$scratch/libweir.so.${version%%.*}"
 
 # qemu aborts when the child of a process with threads starts one.
 skipped='a_forked_child_leaves_inherited_tasks_alone a_forked_child_is_refused_and_makes_its_own'
+skipped="$skipped a_child_with_its_parents_id_is_refused its_earlier_fork_handler_can_make_a_pool"
 echo "skip $skipped"
 
 set --

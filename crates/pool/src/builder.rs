@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use weir_queue::raw::sys::{Process, SignalMask};
+use weir_queue::raw::sys::Process;
 use weir_queue::raw::{Config, DropHandler, Drops, Order, WaitList, refuse_first};
 use weir_queue::{DropReason, Overflow};
 
@@ -43,7 +43,7 @@ pub struct Builder {
     min_workers: Option<usize>,
     priorities: bool,
     block_signals: bool,
-    setup: Setup,
+    pub(crate) setup: Setup,
     on_drop: Option<DropHandler<Task>>,
     on_panic: Option<PanicHandler>,
 }
@@ -142,8 +142,8 @@ impl Builder {
         self
     }
 
-    /// Names the threads `name-0`, `name-1` and so on. The default is `weir`. Linux shows the first
-    /// 15 bytes.
+    /// Names the threads `name-0`, `name-1` and so on. The default is `weir`. Linux shows 15
+    /// bytes, so there a longer name is cut short before its index.
     pub fn thread_name(mut self, name: impl Into<String>) -> Self {
         self.setup.name = name.into();
         self
@@ -247,16 +247,16 @@ impl Builder {
         let idle_workers = Arc::new(WaitList::new(Order::Newest));
         let lanes =
             Lanes::new(&self.config, self.priorities, &idle_workers).map_err(Error::from_build)?;
-        self.setup.signals = if self.block_signals {
-            SignalMask::asynchronous()
-        } else {
-            SignalMask::current()
-        };
+        let mut origin = self.setup.origin();
+        if self.block_signals {
+            origin = origin.blocking_signals();
+        }
+        self.setup.origin = Some(origin.clone());
         let registry = Arc::new_cyclic(|this| Registry {
             process: Process::current(),
             lanes,
             direct: Default::default(),
-            crew: Crew::new(),
+            crew: Crew::new(origin),
             setup: self.setup,
             ledger: Default::default(),
             has_drop_handler: self.on_drop.is_some(),

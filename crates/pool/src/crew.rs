@@ -11,6 +11,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use crossbeam_utils::CachePadded;
 use weir_queue::raw::sync::thread::JoinHandle;
 use weir_queue::raw::sync::{AtomicUsize, Mutex, MutexGuard, lock};
+use weir_queue::raw::sys::Origin;
 use weir_queue::raw::{Alarm, Claim, Order, WaitList};
 
 use crate::entry::Entry;
@@ -109,7 +110,7 @@ pub(crate) enum Step {
 
 impl Crew {
     /// A crew with no threads yet.
-    pub(crate) fn new() -> Self {
+    pub(crate) fn new(origin: Origin) -> Self {
         let orders = Orders {
             phase: Phase::Running,
             size: Size { min: 0, max: 0 },
@@ -118,7 +119,7 @@ impl Crew {
             seated: 0,
             alive: 0,
             returned: VecDeque::new(),
-            retry: Alarm::default(),
+            retry: Alarm::new(origin),
             stalled: false,
         };
         Self {

@@ -22,7 +22,8 @@ struct Waiting<'a, S: Fn() -> usize> {
     /// How many others on the list could go on.
     surplus: S,
     watch: Watch,
-    alarm: Alarm,
+    /// Made on first use, since most futures never need it.
+    alarm: Option<Alarm>,
 }
 
 impl<'a, S: Fn() -> usize> Waiting<'a, S> {
@@ -32,8 +33,13 @@ impl<'a, S: Fn() -> usize> Waiting<'a, S> {
             list,
             surplus,
             watch: Watch::default(),
-            alarm: Alarm::default(),
+            alarm: None,
         }
+    }
+
+    fn alarm(&mut self) -> &mut Alarm {
+        self.alarm
+            .get_or_insert_with(|| Alarm::new(self.pool.setup.origin()))
     }
 }
 
@@ -162,7 +168,7 @@ impl TaskOptions<'_> {
                 if !lane.can_put(0) {
                     let look = pool.next_tending(lane, deadline).or(deadline);
                     let retry = earliest(look, lane.retry_put_at());
-                    waiting.alarm.set_or_retry(retry, cx.waker());
+                    waiting.alarm().set_or_retry(retry, cx.waker());
                     return Poll::Pending;
                 }
             }
@@ -256,7 +262,9 @@ impl Pool {
             // Nothing else will try again to start a worker for what is queued.
             if pool.crew.orders().stalled {
                 pool.offer_growth();
-                (waiting.alarm).set_or_retry(Some(Instant::now() + RETRY), cx.waker());
+                waiting
+                    .alarm()
+                    .set_or_retry(Some(Instant::now() + RETRY), cx.waker());
             }
             Poll::Pending
         });

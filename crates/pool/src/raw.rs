@@ -2,13 +2,14 @@
 
 use weir_queue::BatchError;
 pub use weir_queue::raw::Timeout;
+use weir_queue::raw::sys::Origin;
 
 pub use crate::admit::Turn;
 pub use crate::cancel::Tie;
 pub use crate::group::raw as group;
 pub use crate::handle::{Work, observe, spawn_with};
 pub use crate::task::{Runnable, downcast};
-use crate::{SubmitError, Submitter, TaskOptions};
+use crate::{Builder, SubmitError, Submitter, TaskOptions};
 
 /// Submits a task of a type that [`downcast`] can get back.
 ///
@@ -59,6 +60,17 @@ pub fn max_workers(pool: &Submitter) -> usize {
     } else {
         1
     }
+}
+
+/// The signal mask, CPUs and priority of the pool's threads.
+pub fn origin(pool: &Submitter) -> Origin {
+    pool.registry.setup.origin()
+}
+
+/// Gives the pool's threads `origin`, in place of that of the thread that builds it.
+pub fn with_origin(mut builder: Builder, origin: Origin) -> Builder {
+    builder.setup.origin = Some(origin);
+    builder
 }
 
 /// Whether this thread is one of the pool's workers.

@@ -5,8 +5,8 @@ use std::fmt;
 use std::io;
 use std::time::Duration;
 
-use weir_queue::raw::sync::thread::{self, JoinHandle};
-use weir_queue::raw::sys::SignalMask;
+use weir_queue::raw::sync::thread::JoinHandle;
+use weir_queue::raw::sys::Origin;
 use weir_queue::raw::{Place, contain};
 
 use crate::current::Identity;
@@ -24,7 +24,8 @@ type Hook<T> = Box<dyn Fn(usize) -> T + Send + Sync>;
 pub(crate) struct Setup {
     pub(crate) name: String,
     pub(crate) stack_size: usize,
-    pub(crate) signals: SignalMask,
+    /// Set by the build, unless it was chosen before.
+    pub(crate) origin: Option<Origin>,
     pub(crate) idle_timeout: Duration,
     pub(crate) context: Option<Hook<Result<Box<dyn Any>, HookError>>>,
     pub(crate) on_start: Option<Hook<Result<(), HookError>>>,
@@ -38,7 +39,7 @@ impl Default for Setup {
         Self {
             name: "weir".into(),
             stack_size: DEFAULT_STACK_SIZE,
-            signals: SignalMask::current(),
+            origin: None,
             idle_timeout: DEFAULT_IDLE_TIMEOUT,
             context: None,
             on_start: None,
@@ -54,22 +55,18 @@ impl Setup {
         self.context.is_some() || self.on_start.is_some()
     }
 
-    /// The thread gets the pool's signal mask, whichever thread starts it.
+    pub(crate) fn origin(&self) -> Origin {
+        self.origin.clone().unwrap_or_else(Origin::current)
+    }
+
+    /// The thread gets the pool's signal mask, CPUs and priority, whichever thread starts it.
     pub(crate) fn spawn(
         &self,
         index: usize,
         main: impl FnOnce() + Send + 'static,
     ) -> io::Result<JoinHandle<()>> {
-        let builder = thread::Builder::new().name(format!("{}-{index}", self.name));
-        #[cfg(not(loom))]
-        let builder = builder.stack_size(self.stack_size);
-        let signals = self.signals;
-        SignalMask::shield(|| {
-            builder.spawn(move || {
-                signals.install();
-                main();
-            })
-        })
+        self.origin()
+            .spawn(&self.name, index, self.stack_size, main)
     }
 
     pub(crate) fn start(&self, worker: &Identity) -> Result<(), Error> {

@@ -28,9 +28,7 @@ pub mod backoff {
 
 /// The calls to the operating system that std does not offer.
 pub mod sys {
-    pub use crate::sys::{
-        Fence, Process, SignalMask, available_cpus, monotonic_time, thread_address,
-    };
+    pub use crate::sys::{Fence, Origin, Process, available_cpus, monotonic_time, thread_address};
 }
 
 /// The primitives that the protocols are built on: std's, or loom's when model checking.

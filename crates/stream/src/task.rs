@@ -12,9 +12,10 @@ use std::task::{Wake, Waker};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use weir_pool::raw::{Turn, spawn_internal};
+use weir_pool::raw::{Turn, spawn_internal, with_origin};
 use weir_pool::{Pool, Submitter};
 use weir_queue::raw::contain;
+use weir_queue::raw::sys::Origin;
 
 use crate::raw::OWN_THREAD_SETUP;
 
@@ -191,11 +192,10 @@ impl Task {
     fn own_thread(&self) -> Option<Submitter> {
         let mut state = self.state.lock();
         if state.own_thread.is_none() && matches!(state.phase, Phase::Queued(_)) {
-            let mut thread = Pool::builder()
+            // It must not take after whichever thread happened to wake the task.
+            let mut thread = with_origin(Pool::builder(), Origin::process())
                 .workers(1)
                 .capacity(1)
-                // Otherwise it would have the mask of whichever thread happened to wake the task.
-                .block_signals(true)
                 .thread_name("weir-stream");
             if let Some(setup) = OWN_THREAD_SETUP.get() {
                 thread = setup(thread);

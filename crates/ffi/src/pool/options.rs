@@ -70,6 +70,7 @@ pub struct pool_options_t {
     /// Nonzero: workers block asynchronous signals. By default they have the creator's mask.
     pub block_signals: c_int,
     /// Workers are called name-0, name-1 and so on. UTF-8, and copied. The default is "weir".
+    /// Linux shows 15 bytes, so a longer name is cut short before its index.
     pub thread_name: *const c_char,
     /// In bytes, for each worker. The default is 8 MiB; less than 128 KiB is raised to that.
     pub stack_size: usize,

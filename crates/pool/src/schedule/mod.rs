@@ -132,6 +132,9 @@ impl Schedules {
         if state.closed {
             return Err((Refusal::Closed, value));
         }
+        if state.pool.is_none() && state.pending.is_empty() {
+            state.alarm = Alarm::new(pool.setup.origin());
+        }
         if !self.agenda.arm(&mut state, key.due) {
             return Err((Refusal::NoThread, value));
         }

@@ -19,5 +19,7 @@ mod sequential;
 mod shutdown;
 mod stats;
 mod submit;
+#[cfg(target_os = "linux")]
+mod thread_names;
 mod time_limits;
 mod workers;

@@ -17,6 +17,7 @@ mod event;
 mod fence;
 #[cfg(target_os = "linux")]
 mod linux;
+mod origin;
 #[cfg(all(unix, not(target_os = "linux")))]
 mod other_unix;
 mod process;
@@ -40,7 +41,15 @@ pub(crate) use event::Event;
 pub use fence::Fence;
 #[cfg(all(target_os = "linux", not(loom)))]
 pub(crate) use linux::Futex;
+pub use origin::Origin;
 pub(crate) use platform::is_calling_thread;
-pub use platform::{SignalMask, monotonic_time, thread_address};
+pub use platform::{monotonic_time, thread_address};
 pub(crate) use process::PerProcess;
 pub use process::Process;
+
+/// The thread whose settings a platform is asked for.
+#[derive(Clone, Copy)]
+enum Whose {
+    Caller,
+    MainThread,
+}

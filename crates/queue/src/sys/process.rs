@@ -1,18 +1,51 @@
 //! Tells a forked child from the process that made an object. The check takes no system call.
+//!
+//! One word holds the *identity* of the process: a serial number in its high half, and the process
+//! id in its low half. An object keeps a copy, and the check compares the two.
+//!
+//! The process id alone would not do, since a child in a new PID namespace can have its parent's.
+//! So the word lies in a page that the kernel wipes in every child, and the first thread there that
+//! needs an identity makes a new one. Where the system cannot wipe, a fork handler replaces the
+//! identity if the process id has changed. Both take the same step, [`refresh`], and a second
+//! refresh changes nothing. So a user's fork handler may run before ours and make a pool.
 
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, Ordering};
+use std::ptr;
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, Ordering};
 
-/// A count of forks in the high half, and the process id in the low half: ids alone can come again.
-/// Relaxed, since it changes only while a child has one thread, or on first use.
-static IDENTITY: AtomicU64 = AtomicU64::new(0);
+use super::platform;
+
+/// Points to the word that holds the identity. It is set once, before any [`Process`] exists.
+static IDENTITY: AtomicPtr<AtomicU64> = AtomicPtr::new(ptr::null_mut());
+/// That word, where the system cannot wipe one.
+static UNWIPED: AtomicU64 = AtomicU64::new(0);
+/// The next serial number. A child inherits it, and so repeats none of its ancestors'.
+static SERIAL: AtomicU32 = AtomicU32::new(1);
+/// Whether the fork handler has been registered.
 static WATCHING: AtomicBool = AtomicBool::new(false);
 
-/// Brings the identity up to date. It does not matter who does so first: our fork handler, or a
-/// user's that runs before it and makes a pool.
+/// The word that holds the identity. Neither this nor [`Process::current`] uses a `Once`, since a
+/// fork while that ran would leave it locked in the child.
+fn identity() -> &'static AtomicU64 {
+    // Acquire, here and below, pairs with the Release of the exchange: the page is mapped by then.
+    if IDENTITY.load(Ordering::Acquire).is_null() {
+        // A thread that loses this race leaves a page unused, which takes no memory.
+        let word = ptr::from_ref(platform::map_word_wiped_on_fork().unwrap_or(&UNWIPED)).cast_mut();
+        let _won_or_lost =
+            IDENTITY.compare_exchange(ptr::null_mut(), word, Ordering::Release, Ordering::Relaxed);
+    }
+    // SAFETY: it has been set by now, from a static reference.
+    unsafe { &*IDENTITY.load(Ordering::Acquire) }
+}
+
+/// Gives the process a new identity, unless it has one of its own.
 extern "C" fn refresh() {
     let id = std::process::id();
-    let next = |old: u64| (old as u32 != id).then(|| ((old >> 32) + 1) << 32 | u64::from(id));
-    let _already_current = IDENTITY.fetch_update(Ordering::Relaxed, Ordering::Relaxed, next);
+    // Relaxed: the Release below publishes the serial number as used.
+    let serial = || u64::from(SERIAL.fetch_add(1, Ordering::Relaxed));
+    let next = |old: u64| (old as u32 != id).then(|| serial() << 32 | u64::from(id));
+    // Release pairs with the Acquire in `Process::current`, so that a child that inherits this
+    // identity in any object also inherits a later serial number.
+    let _already_current = identity().fetch_update(Ordering::Release, Ordering::Relaxed, next);
 }
 
 /// The identity of a process among its forked descendants.
@@ -22,21 +55,25 @@ pub struct Process(u64);
 impl Process {
     /// The calling process.
     pub fn current() -> Self {
-        // Not a `Once`: a fork while it ran would leave it locked in the child. Racing
-        // threads may each register the handler, which is harmless.
+        refresh();
+        // The handler is registered even if the word is to be wiped, since an emulator may accept
+        // that request and ignore it. Racing threads may each register it, which is harmless.
         // Acquire pairs with the Release below: the handler is in place once the flag is seen.
         if !WATCHING.load(Ordering::Acquire) {
-            let registered = super::platform::call_in_forked_children(refresh);
+            let registered = platform::call_in_forked_children(refresh);
             WATCHING.fetch_or(registered, Ordering::Release);
         }
-        refresh();
-        Self(IDENTITY.load(Ordering::Relaxed))
+        // Acquire pairs with the Release in `refresh`.
+        Self(identity().load(Ordering::Acquire))
     }
 
     /// False in a forked child.
     #[inline]
     pub fn is_current(self) -> bool {
-        self.0 == IDENTITY.load(Ordering::Relaxed)
+        // Relaxed: both were written before `self` was made, and whatever handed `self` to this
+        // thread ordered that. They change again only in a child.
+        // SAFETY: for the same reason the pointer is set, from a static reference.
+        self.0 == unsafe { &*IDENTITY.load(Ordering::Relaxed) }.load(Ordering::Relaxed)
     }
 }
 
@@ -53,7 +90,7 @@ struct Owned<T: 'static> {
 
 impl<T: Default + Sync> PerProcess<T> {
     pub(crate) const fn new() -> Self {
-        Self(AtomicPtr::new(std::ptr::null_mut()))
+        Self(AtomicPtr::new(ptr::null_mut()))
     }
 
     pub(crate) fn get(&self) -> &'static T {

@@ -25,10 +25,15 @@ pub(super) fn thread_id() -> usize {
     unsafe { libc::pthread_self() as usize }
 }
 
+/// The `pthread_t` of `thread`, as a number.
+pub(super) fn id_of<T>(thread: &JoinHandle<T>) -> usize {
+    thread.as_pthread_t() as usize
+}
+
 /// Whether `thread` is the caller. Unlike `thread::current`, this leaves nothing behind on a
 /// C program's thread.
 pub(crate) fn is_calling_thread<T>(thread: &JoinHandle<T>) -> bool {
-    thread.as_pthread_t() as usize == thread_id()
+    id_of(thread) == thread_id()
 }
 
 /// Has every child of a `fork` call `handler`, and returns whether that could be arranged.
@@ -51,16 +56,16 @@ const SYNCHRONOUS: [libc::c_int; 7] = [
 
 /// A set of blocked signals.
 #[derive(Clone, Copy)]
-pub struct SignalMask(libc::sigset_t);
+pub(super) struct SignalMask(libc::sigset_t);
 
 impl SignalMask {
     /// The calling thread's mask.
-    pub fn current() -> Self {
+    pub(super) fn current() -> Self {
         Self::exchange(None)
     }
 
     /// Every asynchronous signal.
-    pub fn asynchronous() -> Self {
+    pub(super) fn asynchronous() -> Self {
         let mut set = MaybeUninit::zeroed();
         // SAFETY: `set` is writable, and all zeros is a valid `sigset_t`.
         unsafe {
@@ -73,13 +78,13 @@ impl SignalMask {
     }
 
     /// Makes this the calling thread's mask, and returns the one it had.
-    pub fn install(&self) -> Self {
+    pub(super) fn install(&self) -> Self {
         Self::exchange(Some(self))
     }
 
     /// Calls `spawn` with asynchronous signals blocked. A thread inherits its parent's mask,
     /// so one started there gets no signal before it has chosen its own.
-    pub fn shield<R>(spawn: impl FnOnce() -> R) -> R {
+    pub(super) fn shield<R>(spawn: impl FnOnce() -> R) -> R {
         struct Restore(SignalMask);
         impl Drop for Restore {
             fn drop(&mut self) {

@@ -1,17 +1,21 @@
-//! The timer: one thread that calls wakers at set times, and runs nothing else.
+//! The timer: a thread that calls wakers at set times, and runs nothing else.
 //!
 //! It starts with the first alarm that is set and is joined when the last is dropped. Blocked
 //! threads do not need it, since they can time their own sleep.
+//!
+//! A timer has the CPUs and priority of its alarms' [`Origin`]. Alarms that agree on those share
+//! one, so most programs have a single timer. A pool that was made on a pinned or niced thread gets
+//! another, and so cannot make other pools' alarms late.
 
 use std::collections::BTreeMap;
 use std::io;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
 use std::task::Waker;
-use std::thread::{self, JoinHandle};
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use crate::contain::contain;
-use crate::sys::{PerProcess, Process, SignalMask};
+use crate::sys::{Origin, PerProcess, Process};
 
 /// How long the last alarm waits for a running waker before it leaves the thread to end by
 /// itself: the waker may want a lock that the alarm's owner holds.
@@ -21,13 +25,25 @@ const WAKER_GRACE: Duration = Duration::from_millis(250);
 type Key = (Instant, u64);
 
 /// Calls a waker at a set time. Setting and cancelling take O(log n) for n pending alarms.
+///
+/// The default is an alarm that belongs to no pool, whose timer has [`Origin::process`].
 #[derive(Debug, Default)]
 pub struct Alarm {
+    origin: Option<Origin>,
     timer: Option<Arc<Timer>>,
     key: Option<Key>,
 }
 
 impl Alarm {
+    /// An alarm of a pool's, whose timer has the CPUs and priority of `origin`.
+    pub fn new(origin: Origin) -> Self {
+        Self {
+            origin: Some(origin),
+            timer: None,
+            key: None,
+        }
+    }
+
     /// Has `waker` woken at `time`, in place of any earlier setting.
     ///
     /// # Errors
@@ -37,7 +53,7 @@ impl Alarm {
         self.cancel();
         let timer = match self.timer.take().filter(|timer| timer.process.is_current()) {
             Some(timer) => timer,
-            None => Timer::shared()?,
+            None => Timer::shared(self.origin.clone().unwrap_or_else(Origin::process))?,
         };
         self.key = Some(timer.agenda.add(time, waker.clone()));
         self.timer = Some(timer);
@@ -142,27 +158,64 @@ struct Timer {
     process: Process,
 }
 
+static TIMERS: PerProcess<Mutex<Vec<Listed>>> = PerProcess::new();
+
+/// A timer in the process's list, from which alarms choose.
+struct Listed {
+    timer: Weak<Timer>,
+    origin: Origin,
+    /// The thread that started it. If that had another priority than `origin`, the system may have
+    /// refused the change.
+    starter: Origin,
+}
+
 impl Timer {
-    fn shared() -> io::Result<Arc<Self>> {
-        static TIMER: PerProcess<Mutex<Weak<Timer>>> = PerProcess::new();
+    /// A running timer that suits `origin`, or else a new one.
+    fn shared(origin: Origin) -> io::Result<Arc<Self>> {
         let process = Process::current();
-        let mut known = lock(TIMER.get());
-        if let Some(timer) = known.upgrade() {
+        let mut timers = lock(TIMERS.get());
+        let find = |starter: &Origin| {
+            let suits = |listed: &&Listed| {
+                listed.origin.is_scheduled_like(&origin) && listed.starter.has_priority_of(starter)
+            };
+            timers
+                .iter()
+                .filter(suits)
+                .find_map(|listed| listed.timer.upgrade())
+        };
+        // The best is one that inherited the right priority. Failing that, one that was started by
+        // a thread like this one is as good as any that this thread could start.
+        if let Some(timer) = find(&origin) {
+            return Ok(timer);
+        }
+        let starter = Origin::current();
+        if let Some(timer) = find(&starter) {
             return Ok(timer);
         }
         let agenda = Arc::<Agenda>::default();
         let served = Arc::clone(&agenda);
-        let builder = thread::Builder::new().name("weir-timer".into());
-        let thread = Some(SignalMask::shield(|| {
-            builder.spawn(move || served.serve())
-        })?);
+        let origin = origin.blocking_signals();
+        let thread = Some(origin.spawn_single("weir-timer", move || served.serve())?);
         let timer = Arc::new(Self {
             agenda,
             thread,
             process,
         });
-        *known = Arc::downgrade(&timer);
+        timers.push(Listed {
+            timer: Arc::downgrade(&timer),
+            origin,
+            starter,
+        });
         Ok(timer)
+    }
+}
+
+/// Takes the timers that have ended off the list, and frees the list if that was all of them.
+fn forget_ended_timers() {
+    let mut timers = lock(TIMERS.get());
+    timers.retain(|listed| listed.timer.strong_count() > 0);
+    if timers.is_empty() {
+        *timers = Vec::new();
     }
 }
 
@@ -175,6 +228,7 @@ impl Drop for Timer {
             // The thread is the parent's: neither join nor detach it.
             return std::mem::forget(thread);
         }
+        forget_ended_timers();
         let mut state = lock(&self.agenda.state);
         state.stopped = true;
         self.agenda.changed.notify_all();

@@ -6,6 +6,8 @@ mod ends;
 mod hot;
 mod metrics;
 mod operators;
+#[cfg(target_os = "linux")]
+mod own_thread;
 mod par_map;
 mod properties;
 mod protocol;

@@ -107,7 +107,7 @@ impl<S: Flow, U, F> ParMap<S, U, F> {
                 ordered,
             },
             collected_at_sleep: 0,
-            alarm: Alarm::default(),
+            alarm: Alarm::new(weir_pool::raw::origin(pool)),
             alarm_time: None,
             crew: Arc::new(Crew::new(pool.clone(), width, work)),
         })
