@@ -2,20 +2,14 @@
 
 use std::any::Any;
 use std::fmt;
-use std::sync::Arc;
 use std::time::Duration;
 
-use weir_queue::raw::sys::Process;
-use weir_queue::raw::{Config, DropHandler, Drops, Order, WaitList, refuse_first};
+use weir_queue::raw::sys::Origin;
+use weir_queue::raw::{Config, DropHandler, refuse_first};
 use weir_queue::{DropReason, Overflow};
 
-use crate::crew::{Crew, Size};
-use crate::current::PoolId;
-use crate::lanes::Lanes;
-use crate::ledger::PanicHandler;
-use crate::registry::Registry;
-use crate::setup::{MIN_STACK_SIZE, Setup};
-use crate::spares::Spares;
+use crate::job::{Ledger, PanicHandler};
+use crate::workers::{Core, MIN_STACK_SIZE, Setup, Size};
 use crate::{Error, Pool, Submitter, Task};
 
 /// Makes a pool with options.
@@ -43,7 +37,9 @@ pub struct Builder {
     min_workers: Option<usize>,
     priorities: bool,
     block_signals: bool,
-    pub(crate) setup: Setup,
+    /// In place of that of the thread that builds the pool.
+    pub(crate) origin: Option<Origin>,
+    setup: Setup,
     on_drop: Option<DropHandler<Task>>,
     on_panic: Option<PanicHandler>,
 }
@@ -102,8 +98,8 @@ impl Builder {
     }
 
     /// Never starts a task that has waited longer than `limit`, but drops it as
-    /// [`Expired`](DropReason::Expired). What a task submits to its own pool when that is full under
-    /// `Block`, or shutting down, does not expire.
+    /// [`Expired`](DropReason::Expired). Delayed and periodic tasks, and the jobs of scopes, do
+    /// not expire.
     pub fn max_wait(mut self, limit: Duration) -> Self {
         self.config.max_wait = Some(limit);
         self
@@ -242,42 +238,19 @@ impl Builder {
     ///
     /// An option is out of range or does not go with another, there is no memory for the capacity, or
     /// a worker could not start. Those that did start have been stopped and joined.
-    pub fn build(mut self) -> Result<Pool, Error> {
+    pub fn build(self) -> Result<Pool, Error> {
         let size = self.check()?;
-        let idle_workers = Arc::new(WaitList::new(Order::Newest));
-        let lanes =
-            Lanes::new(&self.config, self.priorities, &idle_workers).map_err(Error::from_build)?;
-        let mut origin = self.setup.origin();
+        let mut origin = self.origin.unwrap_or_else(Origin::current);
         if self.block_signals {
             origin = origin.blocking_signals();
         }
-        self.setup.origin = Some(origin.clone());
-        let registry = Arc::new_cyclic(|this| Registry {
-            process: Process::current(),
-            lanes,
-            direct: Default::default(),
-            crew: Crew::new(origin),
-            setup: self.setup,
-            ledger: Default::default(),
-            has_drop_handler: self.on_drop.is_some(),
-            drops: Drops::new(self.on_drop),
-            on_panic: self.on_panic,
-            id: PoolId::new(),
-            spares: Spares::default(),
-            held: Default::default(),
-            schedules: Default::default(),
-            run_times: Default::default(),
-            idle_workers,
-            idle_watchers: WaitList::new(Order::Oldest),
-            on_worker: Default::default(),
-            on_caller: Default::default(),
-            this: this.clone(),
-        });
+        let ledger = Ledger::new(self.on_drop, self.on_panic);
+        let core = Core::new(&self.config, self.priorities, ledger, self.setup, origin)?;
         // If a worker fails to start, dropping this shuts the others down.
         let pool = Pool {
-            submitter: Submitter { registry },
+            submitter: Submitter { core },
         };
-        pool.registry.resize(size)?;
+        pool.core.resize(size)?;
         Ok(pool)
     }
 }

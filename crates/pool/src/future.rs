@@ -1,55 +1,19 @@
 //! Submitting and shutting down from async code, on any runtime.
 //!
-//! A submit that awaits room repeats a try call. Between tries the task is in the caller's slot, so
+//! A submit that awaits room repeats an attempt that does not wait. Between attempts the task is in the caller's slot, so
 //! there is no moment at which dropping the future could lose it.
 
 use std::future::poll_fn;
 use std::task::Poll;
 use std::time::Instant;
 
-use weir_queue::raw::{Alarm, Discard, Timeout, WaitList, Watch, earliest, has_passed};
-use weir_queue::{Overflow, Refusal};
+use weir_queue::Refusal;
+use weir_queue::raw::Timeout;
 
-use crate::crew::Phase;
-use crate::registry::Registry;
-use crate::sizing::RETRY;
+use crate::admission::{self, Listener, Waiter};
+use crate::job::Phase;
+use crate::workers::RETRY;
 use crate::{Error, Handle, Pool, SubmitError, Submitter, TaskOptions};
-
-/// A future's place on one of a pool's lists, which it leaves however it ends.
-struct Waiting<'a, S: Fn() -> usize> {
-    pool: &'a Registry,
-    list: &'a WaitList,
-    /// How many others on the list could go on.
-    surplus: S,
-    watch: Watch,
-    /// Made on first use, since most futures never need it.
-    alarm: Option<Alarm>,
-}
-
-impl<'a, S: Fn() -> usize> Waiting<'a, S> {
-    fn new(pool: &'a Registry, list: &'a WaitList, surplus: S) -> Self {
-        Self {
-            pool,
-            list,
-            surplus,
-            watch: Watch::default(),
-            alarm: None,
-        }
-    }
-
-    fn alarm(&mut self) -> &mut Alarm {
-        self.alarm
-            .get_or_insert_with(|| Alarm::new(self.pool.setup.origin()))
-    }
-}
-
-impl<S: Fn() -> usize> Drop for Waiting<'_, S> {
-    fn drop(&mut self) {
-        if self.pool.process.is_current() {
-            self.watch.leave(self.list, &self.surplus);
-        }
-    }
-}
 
 impl TaskOptions<'_> {
     /// Like [`Submitter::submit_async`], with these options.
@@ -137,43 +101,17 @@ impl TaskOptions<'_> {
         slot: &mut Option<F>,
         submit: impl Fn(&Self, F) -> Result<R, SubmitError<F>>,
     ) -> Result<R, Refusal> {
-        let (pool, lane) = (&**self.pool, self.lane);
-        let may_wait = self.timeout != Timeout::NoWait && self.delay.is_zero();
-        let deadline = self.timeout.deadline();
-        let mut attempt = self.clone();
-        attempt.tentative = true;
-        let mut waiting = Waiting::new(pool, lane.senders(), || lane.sender_surplus());
-        let outcome = poll_fn(|cx| {
-            // A worker must not wait for room that it may have to make. Its own submit never does.
-            attempt.timeout = match pool.is_worker() {
-                true => self.timeout,
-                false => Timeout::NoWait,
-            };
-            loop {
-                let task = slot.take().expect("the slot holds no task");
-                let error = match submit(&attempt, task) {
-                    Ok(accepted) => return Poll::Ready(Ok(accepted)),
-                    Err(error) => error,
-                };
+        let mut options = self.clone();
+        let attempt = move |waiter: Waiter| {
+            options.waiter = waiter;
+            let task = slot.take().expect("the slot holds no task");
+            submit(&options, task).map_err(|error| {
                 let refusal = error.kind();
                 *slot = Some(error.into_inner());
-                let fails = pool.overflow() == Overflow::Fail && lane.is_refusing(0);
-                if refusal != Refusal::Full || !may_wait || fails || pool.is_discarding() {
-                    return Poll::Ready(Err(refusal));
-                }
-                if has_passed(deadline) {
-                    return Poll::Ready(Err(Refusal::Timeout));
-                }
-                waiting.watch.listen(lane.senders(), cx.waker());
-                if !lane.can_put(0) {
-                    let look = pool.next_tending(lane, deadline).or(deadline);
-                    let retry = earliest(look, lane.retry_put_at());
-                    waiting.alarm().set_or_retry(retry, cx.waker());
-                    return Poll::Pending;
-                }
-            }
-        });
-        outcome.await.inspect_err(|_| pool.ledger.reject())
+                refusal
+            })
+        };
+        admission::admit_async(self.core, self.lane, self.waiter, attempt).await
     }
 }
 
@@ -183,7 +121,7 @@ fn refused<F>(refusal: Refusal, slot: Option<F>) -> SubmitError<F> {
 
 impl Submitter {
     /// Like [`submit`](Self::submit), but the async task waits for room and not the thread. It waits
-    /// under [`CallerRuns`](Overflow::CallerRuns) too, rather than run the task on a runtime's thread.
+    /// under [`CallerRuns`](crate::Overflow::CallerRuns) too, rather than run the task on a runtime's thread.
     ///
     /// # Errors
     ///
@@ -249,27 +187,25 @@ impl Pool {
     }
 
     async fn await_end(&self, phase: Phase) -> Result<(), Error> {
-        let pool = &*self.registry;
-        pool.check_outside()?;
-        pool.begin_shutdown(phase);
-        let mut waiting = Waiting::new(pool, &pool.crew.changes, || 0);
+        let core = &*self.core;
+        core.check_outside()?;
+        core.begin_shutdown(phase);
+        let mut listener = Listener::new(core, None);
         let gone = poll_fn(|cx| {
-            pool.check_outside()?;
-            waiting.watch.listen(&pool.crew.changes, cx.waker());
-            if pool.crew.is_gone() {
+            core.check_outside()?;
+            listener.listen(cx.waker());
+            if core.is_gone() {
                 return Poll::Ready(Ok(()));
             }
             // Nothing else will try again to start a worker for what is queued.
-            if pool.crew.orders().stalled {
-                pool.offer_growth();
-                waiting
-                    .alarm()
-                    .set_or_retry(Some(Instant::now() + RETRY), cx.waker());
+            if core.workers.is_stalled() {
+                core.offer_growth();
+                listener.wake_at(Some(Instant::now() + RETRY), cx.waker());
             }
             Poll::Pending
         });
         // What is left is to join threads that have run their stop hooks.
         gone.await
-            .and_then(|()| pool.shutdown(phase, Timeout::Forever))
+            .and_then(|()| core.shutdown(phase, Timeout::Forever))
     }
 }

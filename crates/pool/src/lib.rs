@@ -30,54 +30,47 @@
 //! | Set up each worker | [`Builder::on_start`], [`Builder::context`], [`worker_index`] |
 //! | Report to Prometheus or the `metrics` crate | [`Metrics`] |
 
-mod admit;
+// The rooms, each of which imports only those before it.
+mod job;
+
+mod sched;
+
+mod workers;
+
+mod admission;
+
+// What users see, built on the rooms.
 mod builder;
-mod cancel;
-mod crew;
-mod current;
-mod entry;
 mod error;
 mod future;
 mod group;
 mod handle;
-mod lanes;
-mod ledger;
 mod metrics;
 #[cfg(all(test, loom))]
 mod model;
 mod options;
 mod parallel;
-mod payload;
+mod periodic;
 mod pool;
 #[doc(hidden)]
 pub mod raw;
-mod registry;
-mod reports;
-mod schedule;
 mod scope;
-mod setup;
-mod shutdown;
-mod sizing;
-mod spares;
 mod stats;
 mod submitter;
-mod task;
-mod worker;
+mod turn;
 
 pub use builder::Builder;
-pub use cancel::CancelToken;
-pub use current::{is_cancelled, with_context, worker_index};
 pub use error::{Error, SubmitError};
 pub use group::{Group, GroupBuilder, GroupError};
 pub use handle::{Handle, Panic, TaskError};
-pub use lanes::Priority;
-pub use options::TaskOptions;
+pub use job::current::{is_cancelled, with_context, worker_index};
+pub use job::{CancelToken, Task};
+pub use options::{Priority, TaskOptions};
+pub use periodic::Repeat;
 pub use pool::Pool;
-pub use schedule::Repeat;
 pub use scope::Scope;
-pub use sizing::MAX_WORKERS;
 pub use stats::Stats;
 pub use submitter::Submitter;
-pub use task::Task;
 pub use weir_queue::{BatchError, DropReason, MAX_CAPACITY, Overflow, Percentiles, Refusal};
 pub use weir_queue::{Measured, Metrics, NameError};
+pub use workers::MAX_WORKERS;

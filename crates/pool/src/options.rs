@@ -3,18 +3,38 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use weir_queue::raw::{Discard, Terms, Timeout};
-use weir_queue::{DropReason, Refusal};
+use weir_queue::raw::Timeout;
 
-use crate::admit::Escort;
-use crate::entry::{Entry, Job};
-use crate::handle::{Returning, spawn_with};
-use crate::lanes::Lane;
-use crate::registry::Registry;
-use crate::schedule::Key;
+use crate::admission::{self, Request, Waiter};
+use crate::handle::spawn_with;
+use crate::job::{Job, Owner, Signal, Work};
+use crate::sched::{Lane, Locator, Target};
 use crate::submitter::wait_for_room;
-use crate::task::{Expiring, Plain, Runnable};
-use crate::{CancelToken, Error, Handle, Priority, SubmitError, Submitter};
+use crate::workers::Core;
+use crate::{CancelToken, Error, Handle, SubmitError, Submitter};
+
+/// A longer delay is cut to this, 136 years, which every clock can hold.
+const LONGEST_DELAY: Duration = Duration::from_secs(u32::MAX as u64);
+
+/// The time `delay` after `start`.
+pub(crate) fn later(start: Instant, delay: Duration) -> Instant {
+    start + delay.min(LONGEST_DELAY)
+}
+
+/// Which tasks start first, in a pool built with [`priorities`](crate::Builder::priorities).
+///
+/// A lower priority is not starved: each worker looks at it after at most 32 or so higher tasks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Priority {
+    /// Before the others.
+    High,
+    /// That of a plain submit.
+    #[default]
+    Normal,
+    /// After the others.
+    Low,
+}
 
 /// Options for the tasks submitted through it. Made by [`Submitter::task`].
 ///
@@ -30,28 +50,24 @@ use crate::{CancelToken, Error, Handle, Priority, SubmitError, Submitter};
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct TaskOptions<'a> {
-    pub(crate) pool: &'a Arc<Registry>,
-    pub(crate) lane: &'a Lane,
+    pub(crate) core: &'a Arc<Core>,
+    pub(crate) lane: Lane,
     pub(crate) deadline: Option<Instant>,
-    pub(crate) timeout: Timeout,
+    pub(crate) waiter: Waiter,
     pub(crate) delay: Duration,
     pub(crate) token: Option<&'a CancelToken>,
-    /// A refusal is not counted, because the caller may wait and try again.
-    pub(crate) tentative: bool,
 }
 
 impl Submitter {
     /// Starts a submit with options.
     pub fn task(&self) -> TaskOptions<'_> {
-        let pool = &self.registry;
         TaskOptions {
-            pool,
-            lane: &pool.lanes.normal,
+            core: &self.core,
+            lane: Lane::Normal,
             deadline: None,
-            timeout: Timeout::Forever,
+            waiter: Waiter::Thread(Timeout::Forever),
             delay: Duration::ZERO,
             token: None,
-            tentative: false,
         }
     }
 
@@ -76,10 +92,15 @@ impl<'a> TaskOptions<'a> {
     ///
     /// It is not `Normal`, and the pool was built without [`priorities`](crate::Builder::priorities).
     pub fn priority(mut self, priority: Priority) -> Result<Self, Error> {
-        let lane = self.pool.lanes.of(priority);
-        self.lane = lane.ok_or(Error::Invalid(
-            "priority: the pool was made without priorities",
-        ))?;
+        if priority != Priority::Normal && !self.core.sched.has_priorities() {
+            let why = "priority: the pool was made without priorities";
+            return Err(Error::Invalid(why));
+        }
+        self.lane = match priority {
+            Priority::High => Lane::High,
+            Priority::Normal => Lane::Normal,
+            Priority::Low => Lane::Low,
+        };
         Ok(self)
     }
 
@@ -92,7 +113,7 @@ impl<'a> TaskOptions<'a> {
     /// Waits at most `timeout` for room. Zero makes it a try call, like
     /// [`try_submit`](Submitter::try_submit).
     pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.timeout = wait_for_room(timeout);
+        self.waiter = Waiter::Thread(wait_for_room(timeout));
         self
     }
 
@@ -101,7 +122,7 @@ impl<'a> TaskOptions<'a> {
     /// Until then it counts as [`scheduled`](crate::Stats::scheduled), takes no room, and nothing
     /// that waits for the pool waits for it. Once due it is accepted whatever the capacity, the
     /// policy and its priority, and starts ahead of other tasks. If it is cancelled first, or the
-    /// pool shuts down, it is accepted and dropped as [`Cancelled`](DropReason::Cancelled).
+    /// pool shuts down, it is accepted and dropped as [`Cancelled`](crate::DropReason::Cancelled).
     pub fn delay(mut self, delay: Duration) -> Self {
         self.delay = delay;
         self
@@ -109,7 +130,7 @@ impl<'a> TaskOptions<'a> {
 
     /// Lets `token` cancel the task. A submit that is waiting for room goes on waiting. Once
     /// the token is cancelled the task is accepted and dropped, or from a drop handler refused as
-    /// [`Cancelled`](Refusal::Cancelled).
+    /// [`Cancelled`](crate::Refusal::Cancelled).
     pub fn token(mut self, token: &'a CancelToken) -> Self {
         self.token = Some(token);
         self
@@ -120,9 +141,9 @@ impl<'a> TaskOptions<'a> {
     /// # Errors
     ///
     /// As for that, and the time ran out. A delayed task needs no room, but is refused as
-    /// [`NoThread`](Refusal::NoThread) if the timer thread could not be started.
+    /// [`NoThread`](crate::Refusal::NoThread) if the timer thread could not be started.
     pub fn submit<F: FnOnce() + Send + 'static>(&self, task: F) -> Result<(), SubmitError<F>> {
-        self.submit_runnable(task)
+        self.submit_work(task)
     }
 
     /// Queues the task and returns its handle, like [`Submitter::spawn`].
@@ -135,78 +156,42 @@ impl<'a> TaskOptions<'a> {
         T: Send + 'static,
         F: FnOnce() -> T + Send + 'static,
     {
-        spawn_with(self, Returning(task))
-            .map_err(|(refusal, work)| SubmitError::new((refusal, work.0)))
+        spawn_with(self, task)
     }
 
-    pub(crate) fn submit_runnable<R: Runnable>(&self, task: R) -> Result<(), SubmitError<R>> {
-        let outcome = match self.token {
-            Some(_) => (spawn_with(self, Plain(task)).map(drop))
-                .map_err(|(refusal, work)| (refusal, work.0)),
-            None => self.submit_plain(task),
+    pub(crate) fn submit_work<W>(&self, task: W) -> Result<(), SubmitError<W>>
+    where
+        W: Work<Output = ()> + 'static,
+    {
+        match (self.token, self.deadline) {
+            // A token finds its tasks in the way that a handle does.
+            (Some(_), _) => spawn_with(self, task).map(drop),
+            (None, Some(deadline)) => self.queue(task, &deadline, None),
+            (None, None) => self.queue(task, &(), None),
+        }
+    }
+
+    /// Submits `work` for `owner`. With a `locator` it can be removed again.
+    #[inline]
+    pub(crate) fn queue<W: Work + 'static>(
+        &self,
+        work: W,
+        owner: &(impl Owner<W::Output> + Clone),
+        locator: Option<&Locator>,
+    ) -> Result<(), SubmitError<W>> {
+        let (core, signal) = (&**self.core, owner.signal());
+        let make = |work| Job::new(&core.ledger, work, owner.clone());
+        let outcome = if self.delay.is_zero() || signal.is_some_and(Signal::is_cancelled) {
+            let request = Request {
+                to: Target::lane(self.lane, locator),
+                signal,
+                waiter: self.waiter,
+            };
+            admission::admit_one(core, request, work, make)
+        } else {
+            let due = later(Instant::now(), self.delay);
+            admission::admit_later(core, due, locator, false, work, make)
         };
         outcome.map_err(SubmitError::new)
-    }
-
-    /// Submits a task that has neither a handle nor a token.
-    fn submit_plain<R: Runnable>(&self, task: R) -> Result<(), (Refusal, R)> {
-        match self.deadline {
-            Some(end) => self.place(
-                self.key(),
-                task,
-                move |task| Expiring(Plain(task), end),
-                &(),
-            ),
-            None => self.place(self.key(), task, Plain, &()),
-        }
-    }
-
-    /// The place among the pool's schedules for a task submitted now, if it is delayed.
-    pub(crate) fn key(&self) -> Option<Key> {
-        (!self.delay.is_zero()).then(|| self.pool.schedules.key_after(self.delay))
-    }
-
-    /// Puts `job(value)` where it is to wait. `escort` follows it if the route decides whether it expires.
-    #[inline]
-    pub(crate) fn place<V, J: Job>(
-        &self,
-        key: Option<Key>,
-        value: V,
-        job: impl Fn(V) -> J + Copy,
-        escort: &impl Escort,
-    ) -> Result<(), (Refusal, V)> {
-        let pool = &**self.pool;
-        let entry = move |value| pool.pack(job(value));
-        let cancelled = self.token.is_some_and(CancelToken::is_cancelled);
-        let outcome = if cancelled && pool.drops.is_discarding() {
-            // Dropping it would call the drop handler from inside itself, perhaps without end.
-            Err((Refusal::Cancelled, value))
-        } else if cancelled && pool.process.is_current() && pool.direct.admit() {
-            // It should neither wait for room nor evict a task that is still wanted.
-            job(value).discard(pool, DropReason::Cancelled);
-            Ok(())
-        } else if let Some(key) = key {
-            pool.schedules.delay(pool, key, value, entry)
-        } else if self.tentative {
-            let mut value = Some(value).into_iter();
-            let entries: &mut dyn ExactSizeIterator<Item = Entry> = &mut value.by_ref().map(entry);
-            (pool.admit_escorted(self.lane, entries, Terms::default(), self.timeout, escort))
-                .map_err(|refusal| (refusal, value.next().expect("it was not converted")))
-        } else if self.lane.max_wait().is_some() {
-            return pool.submit_on(
-                self.lane,
-                value,
-                job,
-                Terms::default(),
-                self.timeout,
-                escort,
-            );
-        } else {
-            return pool.submit(self.lane, value, job, self.timeout);
-        };
-        if outcome.is_err() && !self.tentative {
-            pool.ledger.reject();
-        }
-        outcome
     }
 }

@@ -1,4 +1,7 @@
 //! A parallel loop over a range: a scope with a job per worker, each taking chunks until none is left.
+//!
+//! The jobs are turns. One that sees other work waiting queues itself again, and the scheduler then
+//! shares the worker's time between the two.
 
 use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
@@ -6,7 +9,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use crossbeam_utils::CachePadded;
 
-use crate::registry::Registry;
+use crate::sched::Lane;
+use crate::workers::Core;
 use crate::{Error, Scope, Submitter, is_cancelled, raw, worker_index};
 
 /// Chunks per worker when the caller leaves their size open. At the end the others wait for the
@@ -14,7 +18,7 @@ use crate::{Error, Scope, Submitter, is_cancelled, raw, worker_index};
 const CHUNKS_PER_WORKER: usize = 32;
 
 struct Loop<'a, F> {
-    pool: &'a Registry,
+    core: &'a Core,
     /// The start of the next chunk. Relaxed: it only shares out indices, and the scope orders the rest.
     next: CachePadded<AtomicUsize>,
     /// How many of its jobs have yet to start, and so are no reason to give way. A hint, so Relaxed.
@@ -41,25 +45,24 @@ impl<F: Fn(Range<usize>) + Sync> Loop<'_, F> {
 
     /// Whether this worker has other tasks or new orders to see to.
     fn is_wanted_elsewhere(&self) -> bool {
-        let Registry { crew, lanes, .. } = self.pool;
-        lanes.outer().any(|lane| !lane.is_empty())
-            || lanes.inner.len() > self.queued.load(Relaxed)
-            || worker_index().is_some_and(|index| !crew.allows(index))
+        let Core { workers, sched, .. } = self.core;
+        sched.has_tasks()
+            || sched.len(Lane::Turns) > self.queued.load(Relaxed)
+            || worker_index().is_some_and(|index| !workers.allows(index))
     }
 
     fn spawn<'scope>(&'scope self, scope: &'scope Scope<'scope, '_>) {
         self.queued.fetch_add(1, Relaxed);
         scope.spawn(move || {
             self.queued.fetch_sub(1, Relaxed);
-            while !is_cancelled() {
+            while !is_cancelled() && self.core.is_in_own_process() {
                 let Some(chunk) = self.claim() else { break };
                 (self.body)(chunk);
                 if worker_index() != self.waiter
                     && self.is_wanted_elsewhere()
                     && !self.is_shared_out()
                 {
-                    self.spawn(scope);
-                    return self.pool.lanes.yield_inner();
+                    return self.spawn(scope);
                 }
             }
         });
@@ -105,16 +108,18 @@ impl Submitter {
             _ => chunk,
         };
         let work = Loop {
-            pool: &self.registry,
+            core: &self.core,
             next: CachePadded::new(AtomicUsize::new(range.start)),
             queued: AtomicUsize::new(0),
             end: range.end,
             chunk,
-            waiter: worker_index().filter(|_| self.registry.is_worker()),
+            waiter: worker_index().filter(|_| self.core.ledger.is_worker()),
             body,
         };
         let jobs = workers.min(range.len().div_ceil(chunk));
-        let outcome = self.scope_with(false, |scope| (0..jobs).for_each(|_| work.spawn(scope)));
+        let outcome = self.scope_in(Lane::Turns, false, |scope| {
+            (0..jobs).for_each(|_| work.spawn(scope))
+        });
         match outcome {
             // A job that was dropped is not missed if the others did its share.
             Err(Error::Closed) if jobs > 0 && work.is_shared_out() => Ok(()),

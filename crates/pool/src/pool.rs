@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use weir_queue::raw::Timeout;
 
-use crate::crew::{Phase, Size};
+use crate::job::Phase;
+use crate::workers::Size;
 use crate::{Builder, Error, Submitter};
 
 /// A set of worker threads and the queue that feeds them. It dereferences to its [`Submitter`],
@@ -58,7 +59,7 @@ impl Pool {
     ///
     /// [`Error::Deadlock`] from one of the pool's own tasks or callbacks.
     pub fn wait(&self) -> Result<(), Error> {
-        self.registry.wait(Timeout::Forever)
+        self.core.wait(Timeout::Forever)
     }
 
     /// Like [`wait`](Self::wait), for `timeout` at most.
@@ -67,7 +68,7 @@ impl Pool {
     ///
     /// As for `wait`, and [`Error::Timeout`].
     pub fn wait_timeout(&self, timeout: Duration) -> Result<(), Error> {
-        self.registry.wait(Timeout::After(timeout))
+        self.core.wait(Timeout::After(timeout))
     }
 
     /// Refuses tasks from outside, including those of submitters blocked now. Runs every accepted
@@ -81,7 +82,7 @@ impl Pool {
     ///
     /// [`Error::Deadlock`] from one of the pool's own tasks or callbacks. Nothing is changed.
     pub fn shutdown(&self) -> Result<(), Error> {
-        self.registry.shutdown(Phase::Draining, Timeout::Forever)
+        self.core.shutdown(Phase::Draining, Timeout::Forever)
     }
 
     /// Like [`shutdown`](Self::shutdown), waiting `timeout` at most.
@@ -90,8 +91,7 @@ impl Pool {
     ///
     /// As for `shutdown`, and [`Error::Timeout`], after which the pool goes on draining.
     pub fn shutdown_timeout(&self, timeout: Duration) -> Result<(), Error> {
-        self.registry
-            .shutdown(Phase::Draining, Timeout::After(timeout))
+        self.core.shutdown(Phase::Draining, Timeout::After(timeout))
     }
 
     /// Refuses all tasks, and drops those that have not started as
@@ -102,7 +102,7 @@ impl Pool {
     ///
     /// As for [`shutdown`](Self::shutdown).
     pub fn shutdown_now(&self) -> Result<(), Error> {
-        self.registry.shutdown(Phase::Stopping, Timeout::Forever)
+        self.core.shutdown(Phase::Stopping, Timeout::Forever)
     }
 
     /// Like [`shutdown_now`](Self::shutdown_now), waiting `timeout` at most.
@@ -111,8 +111,7 @@ impl Pool {
     ///
     /// As for `shutdown_now`, and [`Error::Timeout`], after which the pool goes on stopping.
     pub fn shutdown_now_timeout(&self, timeout: Duration) -> Result<(), Error> {
-        self.registry
-            .shutdown(Phase::Stopping, Timeout::After(timeout))
+        self.core.shutdown(Phase::Stopping, Timeout::After(timeout))
     }
 
     /// Makes this a pool of exactly `workers` threads (0: one per CPU). Tasks submitted after it
@@ -123,7 +122,7 @@ impl Pool {
     /// There are too many, one could not start, the pool is shutting down, or the caller is a start
     /// or stop hook. The pool works on at the size it had.
     pub fn resize(&self, workers: usize) -> Result<(), Error> {
-        self.registry.resize(Size::fixed(workers)?)
+        self.core.resize(Size::fixed(workers)?)
     }
 
     /// Like [`resize`](Self::resize), but makes this an [elastic](Builder::elastic) pool.
@@ -132,7 +131,7 @@ impl Pool {
     ///
     /// As for `resize`, and `min` is above `max`.
     pub fn resize_elastic(&self, min: usize, max: usize) -> Result<(), Error> {
-        self.registry.resize(Size::elastic(min, max)?)
+        self.core.resize(Size::elastic(min, max)?)
     }
 
     /// Has the workers start no more tasks until [`resume`](Self::resume) or a shutdown. Running
@@ -142,7 +141,7 @@ impl Pool {
     ///
     /// [`Error::Closed`] if the pool is shutting down.
     pub fn pause(&self) -> Result<(), Error> {
-        self.registry.set_paused(true)
+        self.core.set_paused(true)
     }
 
     /// Ends a pause, however many calls began it.
@@ -151,7 +150,7 @@ impl Pool {
     ///
     /// [`Error::Closed`] if the pool is shutting down, which has ended it already.
     pub fn resume(&self) -> Result<(), Error> {
-        self.registry.set_paused(false)
+        self.core.set_paused(false)
     }
 }
 
@@ -167,7 +166,7 @@ impl Deref for Pool {
 impl Drop for Pool {
     fn drop(&mut self) {
         match self.shutdown() {
-            Err(Error::Deadlock) => self.registry.begin_shutdown(Phase::Draining),
+            Err(Error::Deadlock) => self.core.begin_shutdown(Phase::Draining),
             // The tasks and the threads are the parent's, so none of it may be dropped here.
             Err(Error::Forked) => std::mem::forget(self.submitter()),
             _ => {}

@@ -4,11 +4,10 @@ use weir_queue::BatchError;
 pub use weir_queue::raw::Timeout;
 use weir_queue::raw::sys::Origin;
 
-pub use crate::admit::Turn;
-pub use crate::cancel::Tie;
 pub use crate::group::raw as group;
-pub use crate::handle::{Work, observe, spawn_with};
-pub use crate::task::{Runnable, downcast};
+pub use crate::handle::{observe, spawn_with};
+pub use crate::job::{Dropped, Work, downcast};
+pub use crate::turn::{Turn, spawn_internal};
 use crate::{Builder, SubmitError, Submitter, TaskOptions};
 
 /// Submits a task of a type that [`downcast`] can get back.
@@ -17,11 +16,11 @@ use crate::{Builder, SubmitError, Submitter, TaskOptions};
 ///
 /// As for [`Submitter::submit`].
 #[inline(always)]
-pub fn submit<R: Runnable>(
+pub fn submit<W: Work<Output = ()> + 'static>(
     pool: &Submitter,
-    task: R,
+    task: W,
     timeout: Timeout,
-) -> Result<(), SubmitError<R>> {
+) -> Result<(), SubmitError<W>> {
     pool.submit_within(task, timeout)
 }
 
@@ -30,8 +29,11 @@ pub fn submit<R: Runnable>(
 /// # Errors
 ///
 /// As for [`TaskOptions::submit`].
-pub fn submit_with<R: Runnable>(options: &TaskOptions<'_>, task: R) -> Result<(), SubmitError<R>> {
-    options.submit_runnable(task)
+pub fn submit_with<W: Work<Output = ()> + 'static>(
+    options: &TaskOptions<'_>,
+    task: W,
+) -> Result<(), SubmitError<W>> {
+    options.submit_work(task)
 }
 
 /// Submits a batch. `tasks` has as many as it says, and neither blocks nor panics.
@@ -40,23 +42,18 @@ pub fn submit_with<R: Runnable>(options: &TaskOptions<'_>, task: R) -> Result<()
 ///
 /// As for [`Submitter::submit_batch`].
 #[inline]
-pub fn submit_batch<R: Runnable>(
+pub fn submit_batch<W: Work<Output = ()> + 'static>(
     pool: &Submitter,
-    tasks: &mut impl ExactSizeIterator<Item = R>,
+    tasks: &mut impl ExactSizeIterator<Item = W>,
     timeout: Timeout,
 ) -> Result<usize, BatchError> {
     pool.submit_all(tasks, timeout)
 }
 
-/// Queues a piece of Weir's own work, which no policy touches. It is called exactly once.
-pub fn spawn_internal(pool: &Submitter, work: impl FnOnce(Turn) + Send + 'static) {
-    pool.registry.spawn_internal(work);
-}
-
 /// The most workers that the pool may have now.
 pub fn max_workers(pool: &Submitter) -> usize {
-    if pool.registry.process.is_current() {
-        pool.registry.crew.orders().size.max
+    if pool.core.is_in_own_process() {
+        pool.core.workers.max()
     } else {
         1
     }
@@ -64,16 +61,11 @@ pub fn max_workers(pool: &Submitter) -> usize {
 
 /// The signal mask, CPUs and priority of the pool's threads.
 pub fn origin(pool: &Submitter) -> Origin {
-    pool.registry.setup.origin()
+    pool.core.origin.clone()
 }
 
 /// Gives the pool's threads `origin`, in place of that of the thread that builds it.
 pub fn with_origin(mut builder: Builder, origin: Origin) -> Builder {
-    builder.setup.origin = Some(origin);
+    builder.origin = Some(origin);
     builder
-}
-
-/// Whether this thread is one of the pool's workers.
-pub fn is_worker(pool: &Submitter) -> bool {
-    pool.registry.is_worker()
 }

@@ -1,15 +1,16 @@
 //! Scopes: jobs that borrow from the stack of the thread that waits for them.
 
+use std::convert::Infallible;
 use std::fmt;
 use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 
-use weir_queue::DropReason;
 use weir_queue::raw::Timeout;
 
-use crate::group::{Cohort, Member, Outcome, Packed, Rules};
-use crate::registry::Registry;
+use crate::group::{Rules, Shared};
+use crate::job::{Dropped, Job, Work};
+use crate::sched::Lane;
 use crate::{Error, Submitter};
 
 /// Spawns jobs that may borrow whatever outlives the call of [`Submitter::scope`].
@@ -52,23 +53,23 @@ use crate::{Error, Submitter};
 /// pool.scope(|scope| scope.spawn(|| count.set(1)));
 /// ```
 pub struct Scope<'scope, 'env: 'scope> {
-    cohort: Arc<Cohort>,
+    group: Arc<Shared>,
     /// Both are invariant. Otherwise `'scope` could shrink to admit a shorter borrow.
     lifetimes: PhantomData<(&'scope mut &'scope (), &'env mut &'env ())>,
 }
 
 struct Scoped<F>(F);
 
-impl<F: FnOnce() + Send> Member for Scoped<F> {
-    fn run(self) -> Outcome {
+impl<F: FnOnce() + Send> Work for Scoped<F> {
+    type Output = Result<(), Infallible>;
+
+    fn call(self) -> Self::Output {
         self.0();
         Ok(())
     }
 
-    /// Never to the drop handler, which could keep it.
-    fn discard(self, pool: &Registry, _: DropReason) {
-        pool.drops.as_handler(|| drop(self));
-    }
+    /// It is only dropped, since the drop handler could keep it.
+    fn give_up(self, _: Dropped<'_>) {}
 }
 
 impl<'scope> Scope<'scope, '_> {
@@ -77,12 +78,13 @@ impl<'scope> Scope<'scope, '_> {
     ///
     /// If the pool has been shut down the job is dropped, and the scope reports that.
     pub fn spawn<F: FnOnce() + Send + 'scope>(&'scope self, job: F) {
-        // SAFETY: `'scope` lasts until `scope_with` returns or unwinds,
-        // which it does only once the cohort has consumed every job that it took. One that it does
-        // not take is dropped within this call. No destructor is relied on, so forgetting
-        // something cannot skip the wait.
-        let job = unsafe { Packed::borrowing(Scoped(job)) };
-        self.cohort.submit_inner(job);
+        // SAFETY: `'scope` lasts until `scope_in` returns or unwinds, which it does only once its
+        // group has been told of the end of every job, or in a forked child, where none will start.
+        // No destructor is relied on, so forgetting something cannot skip the wait.
+        let make = |ledger: &_, work, owner| unsafe { Job::borrowing(ledger, work, owner) };
+        if (self.group.submit(Scoped(job), Timeout::Forever, make)).is_err() {
+            self.group.note_refused();
+        }
     }
 }
 
@@ -115,12 +117,13 @@ impl Submitter {
         &self,
         body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> R,
     ) -> Result<R, Error> {
-        self.scope_with(true, body)
+        self.scope_in(Lane::Inner, true, body)
     }
 
-    /// A scope in which a job's panic cancels the other jobs, unless it `carries_on`.
-    pub(crate) fn scope_with<'env, R>(
+    /// A scope whose jobs wait in `lane`. A job's panic cancels the others, unless it `carries_on`.
+    pub(crate) fn scope_in<'env, R>(
         &self,
+        lane: Lane,
         carries_on: bool,
         body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> R,
     ) -> Result<R, Error> {
@@ -130,19 +133,19 @@ impl Submitter {
             ..Rules::default()
         };
         let scope = Scope {
-            cohort: Cohort::new(&self.registry, rules, None)?,
+            group: Shared::new(&self.core, lane, rules, None)?,
             lifetimes: PhantomData,
         };
         let returned = catch_unwind(AssertUnwindSafe(|| body(&scope)));
-        // This is none of the cohort's jobs, so the wait can fail only in a child that was forked
+        // This is none of the scope's jobs, so the wait can fail only in a child that was forked
         // meanwhile, where no thread is left to run any.
-        let (panic, lost) = scope.cohort.wait(Timeout::Forever, |record| {
+        let (panic, lost) = scope.group.wait(Timeout::Forever, |record| {
             (record.panic.take(), record.lost)
         })?;
         match (returned, panic) {
             (Err(payload), second) => {
                 if let Some(second) = second {
-                    self.registry.report_panic(second);
+                    self.core.ledger.report_panic(second);
                 }
                 resume_unwind(payload)
             }

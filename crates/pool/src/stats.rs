@@ -3,9 +3,8 @@
 use std::time::Duration;
 
 use weir_queue::Percentiles;
-use weir_queue::raw::Histogram;
 
-use crate::registry::Registry;
+use crate::workers::Core;
 
 /// A pool's counters and measurements.
 ///
@@ -45,27 +44,28 @@ pub struct Stats {
     pub limit: Option<usize>,
     /// The time that submitters have spent waiting for room, added up, including those waiting now.
     pub blocked: Duration,
-    /// How long tasks waited before a worker took them.
+    /// How long tasks waited before they started.
     pub wait: Percentiles,
-    /// How long tasks ran on the workers.
+    /// How long tasks ran.
     pub run: Percentiles,
 }
 
-impl Registry {
+impl Stats {
     /// In a forked child, where the pool's locks may be held for ever, it is all zeros.
-    pub(crate) fn stats(&self) -> Stats {
-        if !self.process.is_current() {
-            return Stats::default();
+    pub(crate) fn of(core: &Core) -> Self {
+        if !core.is_in_own_process() {
+            return Self::default();
         }
+        let Core { ledger, sched, .. } = core;
         // Later stages first, so that no difference is negative.
-        let (failed, completed) = (self.ledger.failed(), self.ledger.completed());
-        let started = self.ledger.started();
-        let [dropped_overflow, dropped_expired, dropped_cancelled] = self.drops.counts();
+        let (failed, completed) = (ledger.failed(), ledger.completed());
+        let started = ledger.started();
+        let [dropped_overflow, dropped_expired, dropped_cancelled] = ledger.drops.counts();
         let dropped = dropped_overflow + dropped_expired + dropped_cancelled;
-        let accepted = self.accepted();
-        let mut stats = Stats {
+        let accepted = sched.accepted();
+        Self {
             accepted,
-            rejected: self.ledger.rejected(),
+            rejected: ledger.rejected(),
             completed,
             failed: failed.min(completed),
             dropped,
@@ -74,17 +74,13 @@ impl Registry {
             dropped_cancelled,
             queued: accepted - started - dropped,
             running: started - completed,
-            scheduled: self.schedules.len(),
-            workers: self.crew.orders().seated as u64,
-            wait: Histogram::combine(self.lanes.all().map(|lane| lane.waits())),
-            run: self.run_times.percentiles(),
-            ..Stats::default()
-        };
-        for lane in self.lanes.all().map(|lane| lane.stats()) {
-            stats.peak = stats.peak.max(lane.peak);
-            stats.limit = stats.limit.or(lane.limit);
-            stats.blocked += lane.blocked;
+            scheduled: sched.scheduled(),
+            workers: core.workers.count() as u64,
+            peak: sched.peak(),
+            limit: sched.limit(),
+            blocked: sched.blocked(),
+            wait: sched.waits(),
+            run: core.run_times.percentiles(),
         }
-        stats
     }
 }

@@ -4,10 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use weir_queue::BatchError;
-use weir_queue::raw::{PopFront, Terms, Timeout, batch_result};
+use weir_queue::raw::{PopFront, Timeout, batch_result};
 
-use crate::registry::Registry;
-use crate::task::{Plain, Runnable};
+use crate::admission::{self, Request};
+use crate::job::{Job, Work};
+use crate::workers::Core;
 use crate::{Stats, SubmitError};
 
 /// Submits tasks to a [`Pool`](crate::Pool). It is cheap to clone, and does not keep the pool open.
@@ -16,7 +17,7 @@ use crate::{Stats, SubmitError};
 /// runs it or passes it to the [drop handler](crate::Builder::on_drop).
 #[derive(Clone, Debug)]
 pub struct Submitter {
-    pub(crate) registry: Arc<Registry>,
+    pub(crate) core: Arc<Core>,
 }
 
 impl Submitter {
@@ -39,8 +40,8 @@ impl Submitter {
     ///
     /// # Errors
     ///
-    /// The pool is shut down, or is full under `Block`, `Fail` or `CallerRuns`. It may also look
-    /// full while another thread is preempted in the middle of a call on it.
+    /// The pool is shut down, or is full under `Block`, `Fail` or `CallerRuns`. Under
+    /// `DropOldest` it is refused only while the oldest task's submitter is preempted in its call.
     #[inline]
     pub fn try_submit<F: FnOnce() + Send + 'static>(&self, task: F) -> Result<(), SubmitError<F>> {
         self.submit_within(task, Timeout::NoWait)
@@ -62,14 +63,12 @@ impl Submitter {
     }
 
     #[inline(always)]
-    pub(crate) fn submit_within<R: Runnable>(
+    pub(crate) fn submit_within<W: Work<Output = ()> + 'static>(
         &self,
-        task: R,
+        task: W,
         timeout: Timeout,
-    ) -> Result<(), SubmitError<R>> {
-        self.registry
-            .submit(&self.registry.lanes.normal, task, Plain, timeout)
-            .map_err(SubmitError::new)
+    ) -> Result<(), SubmitError<W>> {
+        admission::admit_plain(&self.core, task, timeout).map_err(SubmitError::new)
     }
 
     /// Queues all of `tasks` in order, as [`submit`](Self::submit) would but faster, and returns how
@@ -112,23 +111,20 @@ impl Submitter {
     }
 
     #[inline]
-    pub(crate) fn submit_all<R: Runnable>(
+    pub(crate) fn submit_all<W: Work<Output = ()> + 'static>(
         &self,
-        tasks: &mut impl ExactSizeIterator<Item = R>,
+        tasks: &mut impl ExactSizeIterator<Item = W>,
         timeout: Timeout,
     ) -> Result<usize, BatchError> {
-        let (pool, offered) = (&self.registry, tasks.len());
-        let mut entries = tasks.map(|task| pool.pack(Plain(task)));
-        let outcome = pool.admit(&pool.lanes.normal, &mut entries, Terms::default(), timeout);
-        batch_result(
-            offered - entries.len(),
-            outcome.inspect_err(|_| pool.ledger.reject()),
-        )
+        let (core, offered) = (&*self.core, tasks.len());
+        let mut jobs = tasks.map(|task| Job::new(&core.ledger, task, ()));
+        let outcome = admission::admit(core, Request::plain(timeout), &mut jobs);
+        batch_result(offered - jobs.len(), outcome)
     }
 
     /// The pool's counters and measurements. They can still be read after a shutdown.
     pub fn stats(&self) -> Stats {
-        self.registry.stats()
+        Stats::of(&self.core)
     }
 }
 

@@ -10,7 +10,7 @@ use std::time::Instant;
 
 use crossbeam_utils::CachePadded;
 
-use crate::buffer::{Buffer, Config, Terms};
+use crate::buffer::{Buffer, Config};
 use crate::clock::{Clock, Schedule};
 use crate::descriptor::Descriptor;
 use crate::error::{BuildError, LimitError, Refusal};
@@ -140,34 +140,31 @@ impl<T> Channel<T> {
     }
 
     /// Weighs an item. This may run the user's code, so it comes before anything else.
-    pub(crate) fn terms(&self, item: &T) -> Terms {
-        Terms {
-            weight: self.weigh.as_ref().map_or(0, |weigh| weigh(item)),
-            holds_place: false,
-        }
+    pub(crate) fn weight_of(&self, item: &T) -> u64 {
+        self.weigh.as_ref().map_or(0, |weigh| weigh(item))
     }
 
     /// Sends the item in `slot`, where it stays if it is refused. Counts no refusal.
     pub(crate) fn send(
         &self,
         slot: &mut Option<T>,
-        terms: Terms,
+        weight: u64,
         timeout: Timeout,
     ) -> Result<(), Refusal> {
-        self.send_with(slot, terms, timeout, &*self.drops)
+        self.send_with(slot, weight, timeout, &*self.drops)
     }
 
     pub(crate) fn send_with(
         &self,
         slot: &mut Option<T>,
-        terms: Terms,
+        weight: u64,
         timeout: Timeout,
         sink: &dyn Discard<T>,
     ) -> Result<(), Refusal> {
         match &self.flavor {
             Flavor::Buffer(buffer) => {
                 let mut item = slot.take().into_iter();
-                let outcome = buffer.put(&mut item, terms, timeout, sink);
+                let outcome = buffer.put(&mut item, weight, timeout, sink);
                 *slot = item.next();
                 outcome
             }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 use crate::contain::contain;
-use crate::inside::Place;
+use crate::section::Section;
 use crate::sync::AtomicU64;
 
 /// What a queue or pool does with a new item when it is at its limit.
@@ -56,19 +56,12 @@ impl fmt::Display for DropReason {
 pub type DropHandler<T> = Box<dyn Fn(T, DropReason) + Send + Sync>;
 
 /// Where a buffer's undelivered items go.
-pub trait Discard<T> {
+pub(crate) trait Discard<T> {
     /// Disposes of an item. Called with no lock held, and must not unwind.
     fn discard(&self, item: T, reason: DropReason);
 
     /// Whether this thread is inside [`discard`](Self::discard).
     fn is_discarding(&self) -> bool;
-
-    /// Gives up the oldest item that was taken but still holds its place, and
-    /// [releases](crate::raw::Buffer::release) the place. That may wake a user's waker, so it is
-    /// called with no lock held. It must not unwind.
-    fn surrender_held(&self) -> Option<T> {
-        None
-    }
 }
 
 /// A drop handler and the counts of what was dropped.
@@ -77,7 +70,7 @@ pub struct Drops<T> {
     /// By reason. Release pairs with Acquire, so that whoever sees a drop counted also sees the
     /// item counted as accepted.
     counts: [AtomicU64; 3],
-    place: Place,
+    handling: Section,
 }
 
 impl<T> Drops<T> {
@@ -86,7 +79,7 @@ impl<T> Drops<T> {
         Self {
             handler,
             counts: Default::default(),
-            place: Place::default(),
+            handling: Section::default(),
         }
     }
 
@@ -108,9 +101,15 @@ impl<T> Drops<T> {
         });
     }
 
+    /// Whether this thread is inside the handler, or a dropped item's destructor.
+    #[inline]
+    pub fn is_discarding(&self) -> bool {
+        self.handling.is_entered()
+    }
+
     /// Runs users' code under the rules for a drop handler.
     pub fn as_handler(&self, code: impl FnOnce()) {
-        self.place.enter(|| contain(code));
+        self.handling.enter(|| contain(code));
     }
 }
 
@@ -121,7 +120,7 @@ impl<T> Discard<T> for Drops<T> {
     }
 
     fn is_discarding(&self) -> bool {
-        self.place.is_entered()
+        Self::is_discarding(self)
     }
 }
 

@@ -3,19 +3,19 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
-pub use crate::buffer::{Buffer, Claim, Config, Delivery, Terms};
+pub use crate::buffer::{Config, Delivery, Fifo, Meter, Pace, nanos};
 pub use crate::clock::latest_on_grid;
 pub use crate::contain::{contain, wake};
 pub use crate::error::batch_result;
 pub use crate::future::{RecvPoller, SendPoller};
-pub use crate::gate::Gate;
 pub use crate::histogram::Histogram;
-pub use crate::inside::Place;
 pub use crate::metrics::Reading;
-pub use crate::policy::{Discard, DropHandler, Drops};
+use crate::policy::Discard;
+pub use crate::policy::{DropHandler, Drops};
 pub use crate::pop_front::PopFront;
+pub use crate::section::Section;
 pub use crate::select::{Operation, Sleeper};
-pub use crate::store::Shelf;
+pub use crate::store::{Miss, Shelf};
 pub use crate::wait::{
     Alarm, Goal, Order, Parker, Timeout, WaitList, Watch, block_on, earliest, has_passed,
 };
@@ -23,7 +23,7 @@ use crate::{BuildError, DropReason, Overflow, Receiver, SendError, Sender, Stats
 
 /// Spinning, yielding and backing off.
 pub mod backoff {
-    pub use crate::backoff::{Recheck, nap, retry_soon, spin_until, step_aside};
+    pub use crate::backoff::{NAP, Recheck, lock_politely, nap, spin_until};
 }
 
 /// The calls to the operating system that std does not offer.
@@ -78,9 +78,12 @@ pub fn offer<T>(sender: &Sender<T>, item: T, timeout: Timeout) -> Result<usize, 
         return Ok(0);
     };
     let channel = &sender.channel;
-    let (terms, sink) = (channel.terms(&item), Counting(&channel.drops, Cell::new(0)));
+    let (weight, sink) = (
+        channel.weight_of(&item),
+        Counting(&channel.drops, Cell::new(0)),
+    );
     let mut slot = Some(item);
-    let outcome = channel.send_with(&mut slot, terms, timeout, &sink);
+    let outcome = channel.send_with(&mut slot, weight, timeout, &sink);
     outcome
         .map(|()| sink.1.get())
         .map_err(|refusal| SendError::from_slot(refusal, &mut slot))

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crate::buffer::Terms;
 use crate::channel::{Channel, either_end};
 use crate::error::{BatchError, Refusal, SendError, batch_result};
 use crate::pop_front::PopFront;
@@ -82,9 +81,9 @@ impl<T> Sender<T> {
 
     #[inline(never)]
     fn send_slowly(&self, item: T, timeout: Timeout) -> Result<(), SendError<T>> {
-        let terms = self.channel.terms(&item);
+        let weight = self.channel.weight_of(&item);
         let mut slot = Some(item);
-        let outcome = self.channel.send(&mut slot, terms, timeout);
+        let outcome = self.channel.send(&mut slot, weight, timeout);
         outcome.map_err(|refusal| SendError::from_slot(self.channel.reject(refusal), &mut slot))
     }
 
@@ -132,7 +131,7 @@ impl<T> Sender<T> {
         let (channel, offered) = (&self.channel, items.len());
         let mut items = PopFront::new(items);
         let outcome = match channel.buffer().filter(|_| !channel.is_weighed()) {
-            Some(buffer) => buffer.put(&mut items, Terms::default(), timeout, &*channel.drops),
+            Some(buffer) => buffer.put(&mut items, 0, timeout, &*channel.drops),
             None => self.send_singly(&mut items, timeout.started()),
         };
         batch_result(
@@ -142,9 +141,9 @@ impl<T> Sender<T> {
     }
 
     fn send_singly(&self, items: &mut PopFront<'_, T>, timeout: Timeout) -> Result<(), Refusal> {
-        while let Some(terms) = items.front().map(|item| self.channel.terms(item)) {
+        while let Some(weight) = items.front().map(|item| self.channel.weight_of(item)) {
             let mut slot = items.next();
-            let outcome = self.channel.send(&mut slot, terms, timeout);
+            let outcome = self.channel.send(&mut slot, weight, timeout);
             slot.into_iter().for_each(|item| items.put_back(item));
             outcome?;
         }

@@ -4,7 +4,7 @@ use std::ffi::{c_int, c_void};
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
-use weir_pool::raw::group::{self as raw, GroupJob};
+use weir_pool::raw::{Dropped, Work, group as raw};
 use weir_pool::{DropReason, Error, Group};
 use weir_queue::raw::sys::Process;
 
@@ -103,8 +103,10 @@ impl Job {
     }
 }
 
-impl GroupJob<c_int> for Job {
-    fn run(self) -> std::result::Result<(), c_int> {
+impl Work for Job {
+    type Output = std::result::Result<(), c_int>;
+
+    fn call(self) -> Self::Output {
         if self.owner.serial {
             self.owner.finished.acquire();
         }
@@ -120,15 +122,16 @@ impl GroupJob<c_int> for Job {
         }
     }
 
-    fn discard(self, reason: DropReason) -> Option<Self> {
-        let (on_drop, context) = (self.owner.on_drop?, self.owner.context.get());
+    fn give_up(self, Dropped { reason, .. }: Dropped<'_>) {
+        let (Some(on_drop), context) = (self.owner.on_drop, self.owner.context.get()) else {
+            return;
+        };
         if reason == DropReason::Cancelled {
             cancellation().acquire();
         }
         let reason = policy::reason(reason);
         // SAFETY: the user gave this function for this group's jobs and this context.
         self.end(|| unsafe { on_drop(Some(self.function), self.arg.get(), reason, context) });
-        None
     }
 }
 

@@ -3,7 +3,7 @@
 use std::ffi::{c_int, c_void};
 use std::sync::Arc;
 
-use weir_pool::raw::{self, Work};
+use weir_pool::raw::{self, Dropped, Work};
 use weir_pool::{Handle, TaskError};
 use weir_queue::raw::sys::Process;
 
@@ -114,16 +114,15 @@ impl Tracked {
 
 impl Work for Tracked {
     type Output = ();
-    type Task = Task;
 
     fn call(self) {
         self.run();
         self.release();
     }
 
-    fn give_up(self, handler: impl FnOnce(Task)) {
+    fn give_up(self, dropped: Dropped<'_>) {
         self.mark.acquire();
-        handler(Task::new(self.function, self.arg.get(), self.pool));
+        dropped.hand_over(Task::new(self.function, self.arg.get(), self.pool));
         self.mark.release();
         self.release();
     }
@@ -134,8 +133,8 @@ impl Work for Tracked {
 /// or its schedule ended. A task's result comes back through its argument.
 ///
 /// One of the pool's own workers that waits WEIR_FOREVER runs the task itself if it has not
-/// started, even in a pause or past max_wait_ns, and never any other. From the task's own
-/// callbacks a wait gives EDEADLK.
+/// started, even in a pause, and never any other. If the task is past max_wait_ns it drops it
+/// instead. From the task's own callbacks a wait gives EDEADLK.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pool_handle_wait(
     handle: *mut pool_handle_t,

@@ -128,7 +128,7 @@ impl pool_options_t {
         if let Some(on_drop) = self.on_drop {
             let context = UserPtr::new(self.context);
             builder = builder.on_drop(move |task, reason| {
-                if let Ok(task) = raw::downcast::<Task>(task) {
+                if let Some(task) = raw::downcast::<Task>(task) {
                     // SAFETY: the user gave this function for these tasks and this context.
                     task.end(|function, arg| unsafe {
                         on_drop(Some(function), arg, policy::reason(reason), context.get());

@@ -228,7 +228,7 @@ pub unsafe extern "C" fn pool_submit_with(
             }
             let task = Tracked::new(function, arg, options.release, running.marks);
             let mark = task.mark;
-            let handle = raw::spawn_with(&terms, task).map_err(|(refusal, _)| refused(refusal))?;
+            let handle = raw::spawn_with(&terms, task).map_err(|error| refused(error.kind()))?;
             pool_handle_t::store(options.handle, handle, mark);
             Ok(())
         })

@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use weir_pool::raw::Runnable;
+use weir_pool::raw::{Dropped, Work};
 
 use crate::callback::{self, UserPtr};
 use crate::tsan::{self, Mark};
@@ -81,9 +81,11 @@ impl Task {
     }
 }
 
-impl Runnable for Task {
+impl Work for Task {
+    type Output = ();
+
     #[inline(always)]
-    fn run(self) {
+    fn call(self) {
         // SAFETY: the user submitted this function with this argument.
         let run = |function: Function, arg| unsafe { function(arg) };
         if tsan::present() {
@@ -91,5 +93,9 @@ impl Runnable for Task {
         } else {
             callback::call_unwatched(|| run(self.function, self.arg.get()));
         }
+    }
+
+    fn give_up(self, dropped: Dropped<'_>) {
+        dropped.hand_over(self);
     }
 }

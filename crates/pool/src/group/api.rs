@@ -8,7 +8,8 @@ use std::time::Duration;
 
 use weir_queue::raw::Timeout;
 
-use super::{Cohort, GroupError, Rules, raw};
+use super::{GroupError, Rules, Shared, raw};
+use crate::sched::Lane;
 use crate::submitter::wait_for_room;
 use crate::{CancelToken, Error, SubmitError, Submitter};
 
@@ -33,7 +34,7 @@ use crate::{CancelToken, Error, SubmitError, Submitter};
 /// Clones are the same group, so a job can add jobs. Dropping them all does not wait, and the jobs
 /// still run.
 pub struct Group<E = Infallible> {
-    pub(super) cohort: Arc<Cohort>,
+    pub(super) shared: Arc<Shared>,
     error: PhantomData<fn(E) -> E>,
 }
 
@@ -61,13 +62,11 @@ impl GroupBuilder<'_> {
     /// Runs at most `jobs` at once. The others wait in order, occupy no worker, and count against
     /// the pool's capacity. With a limit of one, each job sees all that the one before it did.
     ///
-    /// A job that comes first in the queue while the group is at its limit has had its turn. The
-    /// worker that ends one of the group's jobs runs it next, ahead of all other work: even tasks of
-    /// high priority, due timers and streams. So a busy group can keep `jobs` workers to itself.
+    /// A job that was passed over because of the limit keeps its age. It starts before younger tasks
+    /// as soon as the limit allows, so a busy group can keep `jobs` workers to itself.
     ///
     /// While the group is at its limit, a submit to a full pool under `CallerRuns` does as under
-    /// `Block`. Below it, the caller runs the group's oldest job, which may not be the new one. The new
-    /// job then has that one's place, and under `max_wait` expires when that one would have.
+    /// `Block`. Below it, the caller runs the group's oldest job, which may not be the new one.
     pub fn limit(mut self, jobs: usize) -> Self {
         self.rules.limit = Some(jobs);
         self
@@ -96,7 +95,12 @@ impl GroupBuilder<'_> {
             return Err(Error::Invalid("a group's limit must be at least 1"));
         }
         Ok(Group {
-            cohort: Cohort::new(&self.pool.registry, self.rules, self.token.as_ref())?,
+            shared: Shared::new(
+                &self.pool.core,
+                Lane::Normal,
+                self.rules,
+                self.token.as_ref(),
+            )?,
             error: PhantomData,
         })
     }
@@ -163,7 +167,7 @@ impl<E: Send + 'static> Group<E> {
     }
 
     fn wait_within(&self, timeout: Timeout) -> Result<(), GroupError<E>> {
-        let outcome = self.cohort.wait(timeout, |record| {
+        let outcome = self.shared.wait(timeout, |record| {
             if record.failed {
                 let errors = record.errors.drain(..).flat_map(|error| error.downcast());
                 Err(GroupError::Failed(errors.map(|error| *error).collect()))
@@ -180,19 +184,19 @@ impl<E: Send + 'static> Group<E> {
     /// [`Cancelled`](crate::DropReason::Cancelled). For the running ones
     /// [`is_cancelled`](crate::is_cancelled) is now true. It does not wait for them.
     pub fn cancel(&self) {
-        self.cohort.cancel();
+        self.shared.cancel();
     }
 
     /// Whether the group has been cancelled, by a call or by a failure. A producer can stop then.
     pub fn is_cancelled(&self) -> bool {
-        self.cohort.is_cancelled()
+        self.shared.signal.is_cancelled()
     }
 }
 
 impl<E> Clone for Group<E> {
     fn clone(&self) -> Self {
         Self {
-            cohort: Arc::clone(&self.cohort),
+            shared: Arc::clone(&self.shared),
             error: PhantomData,
         }
     }
@@ -201,7 +205,7 @@ impl<E> Clone for Group<E> {
 impl<E> fmt::Debug for Group<E> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Group")
-            .field("cancelled", &self.cohort.is_cancelled())
+            .field("cancelled", &self.shared.signal.is_cancelled())
             .finish_non_exhaustive()
     }
 }

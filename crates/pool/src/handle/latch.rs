@@ -1,21 +1,25 @@
-//! Where a task's outcome waits for its handle.
+//! What a task and its handle share: the means to cancel the task, and where its outcome waits.
 //!
-//! The pool counts the task under the lock that publishes the outcome, and every reader takes that
-//! lock. Whoever has seen either of the two therefore finds the other.
+//! The task is counted under the lock that publishes the outcome, and every reader takes that lock.
+//! Whoever has seen either of the two therefore finds the other.
 
+use std::sync::{Arc, Weak};
 use std::task::Waker;
 
 use weir_queue::DropReason;
 use weir_queue::raw::sync::{Mutex, lock};
-use weir_queue::raw::{Place, contain, wake};
+use weir_queue::raw::{contain, wake};
 
-use super::TaskError;
-use crate::registry::Registry;
+use super::{Panic, TaskError};
+use crate::TaskOptions;
+use crate::job::{Ledger, Outcome, Owner, Receipt, Signal};
+use crate::sched::Locator;
+use crate::workers::Core;
 
 pub(crate) struct Latch<T> {
     state: Mutex<State<T>>,
-    /// Entered around the users' code that has to return before the latch can open.
-    pub(crate) place: Place,
+    pub(crate) signal: Signal,
+    pub(crate) locator: Locator,
 }
 
 enum State<T> {
@@ -36,39 +40,67 @@ impl<T> State<T> {
     }
 }
 
-impl<T> Latch<T> {
-    pub(crate) fn new() -> Self {
-        Self {
+impl<T: Send + 'static> Latch<T> {
+    /// For a task with the token and the deadline of `options`.
+    #[inline]
+    pub(crate) fn new(options: &TaskOptions<'_>) -> Arc<Self> {
+        let with = |signal| Self {
             state: Mutex::new(State::Shut(Vec::new())),
-            place: Place::default(),
+            signal,
+            locator: Locator::default(),
+        };
+        if options.token.is_none() && options.deadline.is_none() {
+            return Arc::new(with(Signal::default()));
         }
+        Arc::new_cyclic(|latch: &Weak<Self>| {
+            let (latch, core) = (Weak::clone(latch), Arc::downgrade(options.core));
+            let cancel = move || {
+                // If either is gone, the task has ended.
+                if let Some((latch, core)) = latch.upgrade().zip(core.upgrade()) {
+                    latch.cancel(&core);
+                }
+            };
+            with(Signal::new(options.token, options.deadline, cancel))
+        })
+    }
+}
+
+impl<T: Send + 'static> Owner<T> for Arc<Latch<T>> {
+    fn signal(&self) -> Option<&Signal> {
+        Some(&self.signal)
     }
 
-    /// Publishes the outcome, and has `count` count it. Called once. `count` runs no user's code.
-    pub(crate) fn open(
-        &self,
-        pool: &Registry,
-        outcome: Result<T, TaskError>,
-        count: impl FnOnce(),
-    ) {
+    /// A cancel through the handle is no reason. It has found the task gone from the scheduler, and
+    /// has told its caller that the task has started.
+    fn reason_to_drop(&self) -> Option<DropReason> {
+        self.signal.broken_condition()
+    }
+
+    fn end(self, outcome: Outcome<T>, receipt: Receipt<'_>) {
+        let outcome = match outcome {
+            Outcome::Returned(value) => Ok(value),
+            Outcome::Panicked(payload) => Err(TaskError::Panicked(Panic::new(payload))),
+            Outcome::Dropped(reason) => Err(TaskError::Dropped(reason)),
+        };
         let mut state = lock(&self.state);
         let State::Shut(waiters) = &mut *state else {
             drop(state);
-            dispose(pool, outcome);
-            return count();
+            dispose(receipt.ledger, outcome);
+            return receipt.count();
         };
         let waiters = std::mem::take(waiters);
         *state = State::Open(Some(outcome));
-        count();
+        receipt.count();
         drop(state);
         waiters.into_iter().for_each(wake);
     }
+}
 
-    /// Opens the latch for an accepted task that was dropped, and counts that.
-    pub(crate) fn open_dropped(&self, pool: &Registry, reason: DropReason) {
-        let outcome = Err(TaskError::Dropped(reason));
-        self.open(pool, outcome, || pool.drops.count(reason));
-        pool.check_idle();
+impl<T> Latch<T> {
+    /// Asks the task to stop. Drops it, and returns true, if it is still waiting.
+    pub(crate) fn cancel(&self, core: &Core) -> bool {
+        self.signal.raise();
+        core.cancel(&self.locator)
     }
 
     pub(super) fn is_open(&self) -> bool {
@@ -77,7 +109,7 @@ impl<T> Latch<T> {
 
     /// Whether the latch cannot open until the caller has returned.
     pub(super) fn is_awaiting_caller(&self) -> bool {
-        self.place.is_entered()
+        self.signal.section.is_entered()
     }
 
     pub(super) fn take(&self) -> Option<Result<T, TaskError>> {
@@ -116,10 +148,10 @@ impl<T> Latch<T> {
     }
 
     /// Gives up the outcome, now or when it comes.
-    pub(super) fn detach(&self, pool: &Registry) {
+    pub(super) fn detach(&self, ledger: &Ledger) {
         let before = std::mem::replace(&mut *lock(&self.state), State::Detached);
         if let State::Open(Some(outcome)) = before {
-            dispose(pool, outcome);
+            dispose(ledger, outcome);
         }
     }
 }
@@ -143,9 +175,9 @@ fn is_same(waker: &Waker, parker: &Waker) -> bool {
 }
 
 /// Gets rid of an outcome that no handle will see.
-fn dispose<T>(pool: &Registry, outcome: Result<T, TaskError>) {
+fn dispose<T>(ledger: &Ledger, outcome: Result<T, TaskError>) {
     match outcome {
-        Err(TaskError::Panicked(panic)) => pool.report_panic(panic.into_payload()),
+        Err(TaskError::Panicked(panic)) => ledger.report_panic(panic.into_payload()),
         other => drop(contain(|| drop(other))),
     }
 }

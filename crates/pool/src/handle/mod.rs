@@ -1,61 +1,39 @@
 //! Handles: the outcome of one task, and the means to cancel it.
-//!
-//! | Part | Job |
-//! |---|---|
-//! | [`Handle`] | The user's end |
-//! | `Latch` | Keeps the outcome, and wakes those who wait for it |
-//! | `Control` | What a handle can do to its task: a `Once` here, or a schedule's `Periodic` |
 
 mod error;
 mod latch;
-#[cfg(all(test, loom))]
-mod model;
-mod once;
 
 use std::fmt;
 use std::future::Future;
 use std::pin::Pin;
-use std::sync::{Arc, Weak};
-use std::task::{Context, Poll, Wake, Waker};
+use std::sync::Arc;
+use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
 use weir_queue::raw::{Parker, Timeout};
 
-use crate::cancel::Tie;
-use crate::registry::Registry;
+use crate::job::Work;
+use crate::options::later;
+use crate::workers::Core;
+use crate::{SubmitError, TaskOptions};
 pub use error::{Panic, TaskError};
 pub(crate) use latch::Latch;
-pub(crate) use once::Returning;
-pub use once::{Work, spawn_with};
 
-/// An accepted task, as its handle and its token see it.
-pub(crate) trait Control: Send + Sync {
-    type Output;
-
-    fn latch(&self) -> &Latch<Self::Output>;
-
-    /// Drops the task (true) or, if it is too late for that, asks it to stop.
-    fn cancel(&self, pool: &Registry) -> bool;
-
-    /// Runs the task on this worker if it is queued. Returns when it will be, if that is known.
-    fn help(self: Arc<Self>, pool: &Registry) -> Option<Instant>;
-}
-
-/// Has a token cancel an accepted task.
-pub(crate) fn obey<C: Control + 'static>(tie: Option<&Tie>, task: &Arc<C>, pool: &Registry) {
-    struct Canceller<C>(Arc<C>, Weak<Registry>);
-    impl<C: Control> Wake for Canceller<C> {
-        fn wake(self: Arc<Self>) {
-            // A pool that is gone has settled all its tasks.
-            if let Some(pool) = self.1.upgrade() {
-                self.0.cancel(&pool);
-            }
-        }
-    }
-    if let Some(tie) = tie {
-        let canceller = Canceller(Arc::clone(task), Weak::clone(&pool.this));
-        tie.listen(&Waker::from(Arc::new(canceller)));
-    }
+/// Submits `work` with all of `options`, and returns its handle.
+///
+/// # Errors
+///
+/// As for [`TaskOptions::spawn`].
+pub fn spawn_with<W>(
+    options: &TaskOptions<'_>,
+    work: W,
+) -> Result<Handle<W::Output>, SubmitError<W>>
+where
+    W: Work<Output: Send> + 'static,
+{
+    let latch = Latch::new(options);
+    options.queue(work, &latch, Some(&latch.locator))?;
+    Ok(Handle::new(latch, options.core, None))
 }
 
 /// The outcome of a task: its result, its panic, or why it was dropped. Wait for it, poll it, or
@@ -80,23 +58,39 @@ pub(crate) fn obey<C: Control + 'static>(tie: Option<&Tie>, task: &Arc<C>, pool:
 ///
 /// Awaiting `&mut handle` takes nothing until it completes.
 pub struct Handle<T> {
-    task: Arc<dyn Control<Output = T>>,
-    /// Here and not in the task, so that workers do not touch its count.
-    pool: Arc<Registry>,
+    latch: Arc<Latch<T>>,
+    /// Here and not in the latch, so that workers do not touch its count.
+    core: Arc<Core>,
+    /// The time between the runs of a periodic task.
+    period: Option<Duration>,
     cancel_on_drop: bool,
     /// The outcome was taken, so there is nothing left to detach.
     spent: bool,
 }
+
+// SAFETY: `new` makes a handle only for a `T` that is `Send`, and a shared handle gives no access to one.
+unsafe impl<T> Send for Handle<T> {}
+// SAFETY: likewise.
+unsafe impl<T> Sync for Handle<T> {}
 
 // The task's panics are contained, and its outcome is moved whole.
 impl<T> std::panic::RefUnwindSafe for Handle<T> {}
 impl<T> std::panic::UnwindSafe for Handle<T> {}
 
 impl<T> Handle<T> {
-    pub(crate) fn new(task: Arc<dyn Control<Output = T>>, pool: &Arc<Registry>) -> Self {
+    /// For a task that has just been submitted.
+    pub(crate) fn new(latch: Arc<Latch<T>>, core: &Arc<Core>, period: Option<Duration>) -> Self
+    where
+        T: Send,
+    {
+        // A token that was cancelled during the submit may have come too early to find the task.
+        if latch.signal.is_cancelled() {
+            latch.cancel(core);
+        }
         Self {
-            task,
-            pool: Arc::clone(pool),
+            latch,
+            core: Arc::clone(core),
+            period,
             cancel_on_drop: false,
             spent: false,
         }
@@ -134,7 +128,7 @@ impl<T> Handle<T> {
     /// true. If it has started, makes [`is_cancelled`](crate::is_cancelled) true in it and returns
     /// false, as it does if the task has finished. It does not wait.
     pub fn cancel(&self) -> bool {
-        self.pool.process.is_current() && self.task.cancel(&self.pool)
+        self.latch.cancel(&self.core)
     }
 
     /// Makes dropping this handle [`cancel`](Self::cancel) the task.
@@ -146,7 +140,7 @@ impl<T> Handle<T> {
 
     /// `None` in a forked child, where its lock may be held for ever.
     fn latch(&self) -> Option<&Latch<T>> {
-        self.pool.process.is_current().then(|| self.task.latch())
+        self.core.is_in_own_process().then_some(&self.latch)
     }
 
     fn take_within(&mut self, timeout: Timeout) -> Option<Result<T, TaskError>> {
@@ -175,27 +169,37 @@ impl<T> Handle<T> {
         if latch.is_awaiting_caller() {
             return Some(Err(TaskError::Deadlock));
         }
-        self.block(latch, timeout);
-        look(latch)
-    }
-
-    fn block(&self, latch: &Latch<T>, timeout: Timeout) {
         let deadline = timeout.deadline();
-        let helps = timeout == Timeout::Forever && self.pool.is_worker();
+        // The task may have no other worker to run it.
+        let helps = timeout == Timeout::Forever && self.core.ledger.is_worker();
         let mut parker = None;
         loop {
-            let due = helps.then(|| Arc::clone(&self.task).help(&self.pool));
-            if latch.is_open() {
-                return;
+            let wake_at = if helps { self.help() } else { deadline };
+            // The task may have forked, and this may be the child.
+            let outcome = self.latch().map_or(Some(Err(TaskError::Forked)), &look);
+            if outcome.is_some() {
+                return outcome;
             }
             let parker = parker.get_or_insert_with(Parker::default);
-            if latch.listen(parker.waker()) {
-                let woken = parker.spin_then_park(due.unwrap_or(deadline));
-                if !woken && !helps {
-                    return latch.forget(parker.waker());
-                }
+            if latch.listen(parker.waker()) && !parker.spin_then_park(wake_at) && !helps {
+                latch.forget(parker.waker());
+                return look(latch);
             }
         }
+    }
+
+    /// Runs the task on this worker if it is queued. Returns when it may next be.
+    fn help(&self) -> Option<Instant> {
+        while self.core.is_in_own_process() {
+            match self.core.sched.take(&self.latch.locator) {
+                Ok(next) => self.core.run_as_guest(next),
+                Err(Some(due)) => return Some(due),
+                // The worker that runs a periodic task now may be gone by the time of its next run.
+                Err(None) => return Some(later(Instant::now(), self.period?)),
+            }
+            self.period?;
+        }
+        None
     }
 }
 
@@ -222,13 +226,13 @@ impl<T> Drop for Handle<T> {
     fn drop(&mut self) {
         match self.latch() {
             // The task and its result are the parent's.
-            None => std::mem::forget(Arc::clone(&self.task)),
+            None => std::mem::forget(Arc::clone(&self.latch)),
             Some(_) if self.spent => {}
             Some(latch) => {
                 if self.cancel_on_drop {
                     self.cancel();
                 }
-                latch.detach(&self.pool);
+                latch.detach(&self.core.ledger);
             }
         }
     }

@@ -1,4 +1,4 @@
-//! What a thread does when another is using the same position or slot.
+//! What a thread does when another is using the same position, slot or lock.
 
 use std::cell::Cell;
 use std::hint::spin_loop;
@@ -6,14 +6,18 @@ use std::time::{Duration, Instant};
 
 use super::spin_until;
 use crate::sync::thread::yield_now;
+use crate::sync::{Mutex, MutexGuard, lock};
 
 /// Collisions closer together than this mean that two threads do little else than use one position.
 const CONTENDED: Duration = Duration::from_nanos(500);
 /// The most pauses to step aside for: several microseconds.
 const MOST_PAUSES: u32 = 256;
+/// How often a thread that finds a lock taken steps aside before it sleeps on it: enough to reach the
+/// longest step.
+const STEPS_BEFORE_SLEEP: usize = 6;
 /// How long to sleep at a time while a peer is preempted in mid-operation, since it may not know to
 /// wake anyone. It is likely to be back within a scheduler's tick.
-pub(crate) const NAP: Duration = Duration::from_micros(500);
+pub const NAP: Duration = Duration::from_micros(500);
 
 thread_local! {
     /// When this thread last came back from stepping aside, and for how many pauses. No destructor,
@@ -25,7 +29,7 @@ thread_local! {
 /// the winner keeps the cache line for a run of operations instead of trading it on each. If it is
 /// rare, as when there is real work between the operations, it does not wait.
 #[cold]
-pub fn step_aside() {
+pub(crate) fn step_aside() {
     if cfg!(loom) {
         return;
     }
@@ -39,6 +43,28 @@ pub fn step_aside() {
         }
         collision.set(Some((now, pauses)));
     });
+}
+
+/// Takes a lock that is only ever held briefly, [stepping aside](step_aside) while it is taken. Threads
+/// collide often only over work so short that one alone, with the data in its cache, is faster than
+/// several.
+#[inline]
+pub fn lock_politely<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    #[cold]
+    fn contended<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+        for _ in 0..STEPS_BEFORE_SLEEP {
+            step_aside();
+            if let Ok(guard) = mutex.try_lock() {
+                return guard;
+            }
+        }
+        lock(mutex)
+    }
+
+    if cfg!(loom) {
+        return lock(mutex);
+    }
+    mutex.try_lock().unwrap_or_else(|_| contended(mutex))
 }
 
 /// Waits for a peer that is in mid-operation on an unbounded store, yielding to it if need be.
@@ -62,7 +88,7 @@ pub fn nap() {
 
 /// When to look again at a slot that a peer is working on: at once if it is `done` within a spin,
 /// and otherwise after the length of a [`nap`].
-pub fn retry_soon(done: impl Fn() -> bool) -> Instant {
+pub(crate) fn retry_soon(done: impl Fn() -> bool) -> Instant {
     if cfg!(loom) {
         nap();
     }

@@ -5,7 +5,7 @@
 //! | `spin` | Before a sleep, for about as long as a wake-up would cost |
 //! | `yielding` | After spinning in vain, if a peer is expected soon |
 //! | `history` | Always: what a thread has learnt from its last waits, which steers those two |
-//! | `contention` | Another thread is using the same position or slot |
+//! | `contention` | Another thread is using the same position, slot or lock |
 //! | `recheck` | A consumer that has no thread to park has just emptied a busy queue |
 //!
 //! A *peer* is the thread that the caller is waiting for, such as a sender for a receiver.
@@ -16,8 +16,8 @@ mod recheck;
 mod spin;
 mod yielding;
 
-pub(crate) use contention::{NAP, await_peer};
-pub use contention::{nap, retry_soon, step_aside};
+pub use contention::{NAP, lock_politely, nap};
+pub(crate) use contention::{await_peer, retry_soon, step_aside};
 pub(crate) use history::{expect_peer, should_sleep_at_once, was_woken_after};
 pub use recheck::Recheck;
 pub use spin::spin_until;

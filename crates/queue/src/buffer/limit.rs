@@ -11,26 +11,22 @@ use crate::sync::{AtomicU64, Mutex, lock};
 /// The capacity of an unbounded store: more items than memory can hold.
 const UNBOUNDED: u64 = 1 << 60;
 
-/// In `doubts`: the unit of the high half.
-const DOUBT_RAISED: u64 = 1 << 32;
-
 /// How many items may be queued.
 pub(super) struct Limit {
     capacity: u64,
-    /// The part of the capacity that senders may not use: the excess over the limit, and the
-    /// places held by items already taken. While it is 0 the ring's stamps are the only check.
-    ///
-    /// A place is held *before* its item leaves the store, and senders read this *after* they
-    /// have seen the item gone, with Acquire, so the item is never counted in neither.
-    withheld: AtomicU64,
-    /// A place that is held for an item still in the store counts it twice. The low half is how
-    /// many are in that state, and the high half how many ever were. Changed with AcqRel around
-    /// `withheld` and the store's position, and read with Acquire around them.
-    doubts: AtomicU64,
+    shared: CachePadded<Shared>,
+    settings: Mutex<Settings>,
+}
+
+/// What senders read.
+#[derive(Default)]
+struct Shared {
+    /// The capacity less the limit. While it is 0 the ring's stamps are the only check. Release pairs
+    /// with Acquire, and the wait lists' fences order it for sleepers.
+    excess: AtomicU64,
     /// The senders' last reading of the store's `taken`, which spares them the receivers' cache
     /// line until it says that there is no room. Release and Acquire pass that reading on.
-    taken_seen: CachePadded<AtomicU64>,
-    settings: Mutex<Settings>,
+    taken_seen: AtomicU64,
 }
 
 /// The lower of the two is the limit.
@@ -52,9 +48,7 @@ impl Limit {
         let capacity = capacity.map_or(UNBOUNDED, |capacity| capacity as u64);
         Self {
             capacity,
-            withheld: AtomicU64::new(0),
-            doubts: AtomicU64::new(0),
-            taken_seen: CachePadded::default(),
+            shared: CachePadded::default(),
             settings: Mutex::new(Settings {
                 chosen: capacity,
                 paced: capacity,
@@ -91,39 +85,21 @@ impl Limit {
         edit(&mut settings);
         let after = settings.limit();
         if after != before {
-            self.withheld.fetch_add(before.wrapping_sub(after), AcqRel);
+            self.set(after);
         }
         after > before
     }
 
-    pub(super) fn hold(&self) {
-        self.withheld.fetch_add(1, AcqRel);
-    }
-
-    pub(super) fn release(&self) {
-        self.withheld.fetch_sub(1, AcqRel);
-    }
-
-    /// Comes before holding a place for an item that may or may not then leave the store.
-    pub(super) fn raise_doubt(&self) {
-        self.doubts.fetch_add(DOUBT_RAISED + 1, AcqRel);
-    }
-
-    /// Comes once that item has left, or its place has been released.
-    pub(super) fn end_doubt(&self) {
-        self.doubts.fetch_sub(1, AcqRel);
-    }
-
-    /// Whether `is_full` says so, with no item counted twice meanwhile.
-    pub(super) fn is_surely(&self, is_full: impl FnOnce() -> bool) -> bool {
-        let doubts = self.doubts.load(Acquire);
-        doubts % DOUBT_RAISED == 0 && is_full() && self.doubts.load(Acquire) == doubts
+    /// Sets the limit that senders see, which may be 0. Calls must not overlap.
+    #[inline]
+    pub(super) fn set(&self, limit: u64) {
+        (self.shared.excess).store(self.capacity.saturating_sub(limit), Release);
     }
 
     /// How many items may be sent from `serial` on, beyond what the store itself checks.
     #[inline(always)]
     pub(super) fn room<T>(&self, serial: u64, store: &Store<T>) -> usize {
-        if self.withheld.load(Acquire) == 0 {
+        if self.shared.excess.load(Acquire) == 0 {
             usize::MAX
         } else {
             self.room_left(serial, store)
@@ -132,21 +108,35 @@ impl Limit {
 
     #[inline(never)]
     fn room_left<T>(&self, serial: u64, store: &Store<T>) -> usize {
-        match self.room_between(self.taken_seen.load(Acquire), serial) {
+        match self.room_between(self.shared.taken_seen.load(Acquire), serial) {
             0 => {
                 let taken = store.taken();
-                self.taken_seen.store(taken, Release);
+                self.shared.taken_seen.store(taken, Release);
                 self.room_between(taken, serial)
             }
             room => room,
         }
     }
 
-    /// The room there is when `taken` items have left and `sent` have come.
-    pub(super) fn room_between(&self, taken: u64, sent: u64) -> usize {
-        let used = sent.saturating_sub(taken) + self.withheld.load(Acquire);
-        usize::try_from(self.capacity.saturating_sub(used)).unwrap_or(usize::MAX)
+    fn room_between(&self, taken: u64, sent: u64) -> usize {
+        room_under(self.current(), taken, sent)
     }
+
+    /// How many more items the limit allows, and the serial of the oldest. If there is no room, the
+    /// store really was at its limit when that was read, between the two positions.
+    pub(super) fn room_now<T>(&self, store: &Store<T>) -> (usize, u64) {
+        let (sent, limit, taken) = (store.sent(), self.current(), store.taken());
+        (room_under(limit, taken, sent), taken)
+    }
+
+    pub(super) fn current(&self) -> u64 {
+        self.capacity - self.shared.excess.load(Acquire)
+    }
+}
+
+/// The room that `limit` leaves when `taken` items have left and `sent` have come.
+fn room_under(limit: u64, taken: u64, sent: u64) -> usize {
+    usize::try_from(limit.saturating_sub(sent.saturating_sub(taken))).unwrap_or(usize::MAX)
 }
 
 fn bounded(count: u64) -> Option<usize> {

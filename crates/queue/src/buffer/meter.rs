@@ -6,6 +6,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use crossbeam_utils::CachePadded;
 
+use super::pace::SAMPLES_PER_LIMIT;
+
 /// The time to aim for between samples. One costs about 200 ns in all, so this keeps them under
 /// 1% of a fast queue's time, while a queue below 20,000 items a second times every item.
 const SAMPLE_INTERVAL_NS: u64 = 50_000;
@@ -17,10 +19,11 @@ const PEAK_PRECISION: u64 = 128;
 /// A fast queue that stays below its peak is measured at most this many times per sample.
 const PEAK_CHECKS_PER_SAMPLE: u64 = 16;
 
-#[derive(Default)]
-pub(super) struct Meter(CachePadded<Marks>);
+/// See the module's description.
+#[derive(Debug, Default)]
+pub struct Meter(CachePadded<Marks>);
 
-#[derive(Default)]
+#[derive(Debug, Default)]
 struct Marks {
     /// The lower of `next_sample` and `next_peak`: below this serial there is nothing to do.
     horizon: AtomicU64,
@@ -30,6 +33,8 @@ struct Marks {
     span: AtomicU64,
     sampled_at: AtomicU64,
     peak: AtomicU64,
+    /// The longest span that `target_wait` can do with, or 0 if it is not in use.
+    paced_span: AtomicU64,
 }
 
 impl Meter {
@@ -38,13 +43,25 @@ impl Meter {
         !cfg!(loom) && serial >= self.0.horizon.load(Relaxed)
     }
 
-    pub(super) fn wants_sample(&self, serial: u64) -> bool {
-        serial >= self.0.next_sample.load(Relaxed)
+    /// Samples often enough for `target_wait` to steer a queue that has this limit.
+    pub fn follow_limit(&self, limit: u64) {
+        let span = (limit / SAMPLES_PER_LIMIT as u64).max(1);
+        self.0.paced_span.store(span, Relaxed);
+    }
+
+    /// Whether item `serial` is to be a [`sample`](Self::sample).
+    #[inline]
+    pub fn wants_sample(&self, serial: u64) -> bool {
+        !cfg!(loom) && serial >= self.0.next_sample.load(Relaxed)
     }
 
     /// Makes item `serial` a sample, and returns how many items it stands for: a power of two.
-    pub(super) fn sample(&self, serial: u64, now: u64, most: u64) -> u32 {
+    pub fn sample(&self, serial: u64, now: u64) -> u32 {
         let marks = &self.0;
+        let most = match marks.paced_span.load(Relaxed) {
+            0 => MAX_SPAN,
+            span => span,
+        };
         let last = marks.span.load(Relaxed);
         let elapsed = now.saturating_sub(marks.sampled_at.load(Relaxed)).max(1);
         // At most doubling, so that the last sample of a burst does not outweigh the burst.
@@ -94,7 +111,7 @@ impl Meter {
     }
 
     /// Notes that the queue has gone quiet, so that the next item is a sample.
-    pub(super) fn pause(&self) {
+    pub fn pause(&self) {
         let marks = &self.0;
         if marks.span.load(Relaxed) > 1 {
             for mark in [

@@ -1,12 +1,14 @@
 //! A queue with room in it: a store, its limits, its overflow policy and its counters.
 //!
-//! Channels and pool lanes are both made of this. An item that is not timed, weighed or sampled
+//! A channel is made of this, and so is a pool's [`Fifo`]. An item that is not timed, weighed or sampled
 //! takes the short paths, [`Buffer::put_plain`] and [`Buffer::take_plain`].
 
+mod fifo;
 mod limit;
 mod meter;
 mod pace;
 mod put;
+mod room;
 mod take;
 
 use std::fmt;
@@ -16,19 +18,20 @@ use std::time::{Duration, Instant};
 
 use crossbeam_utils::CachePadded;
 
+use crate::closable::ClosableCount;
 use crate::error::{BuildError, LimitError};
-use crate::gate::Gate;
 use crate::histogram::Histogram;
 use crate::policy::Overflow;
 use crate::stats::Stats;
 use crate::store::{Ring, Store};
 use crate::sync::AtomicU64;
 use crate::wait::WaitList;
+pub use fifo::Fifo;
 use limit::{Limit, Scale};
-use meter::Meter;
+pub use meter::Meter;
+pub use pace::Pace;
 use pace::Pacer;
-pub use put::Terms;
-pub use take::{Claim, Delivery};
+pub use take::Delivery;
 
 /// The largest capacity of a bounded queue or pool.
 pub const MAX_CAPACITY: usize = 1 << 26;
@@ -41,7 +44,7 @@ const DEFAULT_CAPACITY: usize = 1024;
 pub struct Config {
     /// `None` is unbounded.
     pub capacity: Option<usize>,
-    /// Under `CallerRuns` the buffer refuses, as under `Fail`, and its owner does the rest.
+    /// The policy at the limit.
     pub overflow: Overflow,
     /// The wait to steer the limit by.
     pub target_wait: Option<Duration>,
@@ -64,7 +67,10 @@ impl Default for Config {
 }
 
 impl Config {
-    fn check(&self) -> Result<(), BuildError> {
+    /// # Errors
+    ///
+    /// An option is out of range.
+    pub fn check(&self) -> Result<(), BuildError> {
         let zero = Some(Duration::ZERO);
         BuildError::refuse_first(&[
             (self.capacity == Some(0), "capacity must be at least 1"),
@@ -86,7 +92,7 @@ impl Config {
 #[derive(Default)]
 struct Tally {
     /// Items accepted and dropped without entering the store. It closes with the store.
-    shed: Gate,
+    shed: ClosableCount,
     /// Items that left the store undelivered. It rises just before they leave, and falls again
     /// if they do not, so that `taken - removed` never overstates the deliveries.
     removed: AtomicU64,
@@ -97,7 +103,7 @@ struct Tally {
 }
 
 /// See the module's description.
-pub struct Buffer<T> {
+pub(crate) struct Buffer<T> {
     store: Store<T>,
     /// Items need a ticket only when sampled.
     plain: bool,
@@ -125,7 +131,7 @@ impl<T> Buffer<T> {
     /// # Errors
     ///
     /// The configuration is invalid, or there is no memory for the capacity.
-    pub fn new(config: &Config, receivers: Arc<WaitList>) -> Result<Self, BuildError> {
+    pub(crate) fn new(config: &Config, receivers: Arc<WaitList>) -> Result<Self, BuildError> {
         config.check()?;
         let store = match config.capacity {
             Some(capacity) => {
@@ -156,12 +162,13 @@ impl<T> Buffer<T> {
             senders: WaitList::timed(),
             receivers,
         };
-        buffer.set_consumers(1);
+        // With no event, this applies the limit that `target_wait` starts with.
+        buffer.steer(|_| ());
         buffer
     }
 
     /// Refuses senders from now on, and wakes everyone. Returns whether it was open.
-    pub fn close(&self) -> bool {
+    pub(crate) fn close(&self) -> bool {
         self.tally.shed.close();
         let was_open = self.store.close();
         self.senders.notify_all();
@@ -170,49 +177,34 @@ impl<T> Buffer<T> {
     }
 
     /// Whether senders are refused.
-    pub fn is_closed(&self) -> bool {
+    pub(crate) fn is_closed(&self) -> bool {
         self.store.is_closed()
     }
 
     /// How many items are in the store.
-    pub fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.store.len()
     }
 
     /// Whether the store is empty.
     #[inline(always)]
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.store.len() == 0
     }
 
-    /// The policy at the limit.
-    pub fn overflow(&self) -> Overflow {
-        self.overflow
-    }
-
-    /// The wait after which an item expires.
-    pub fn max_wait(&self) -> Option<Duration> {
-        self.max_wait.map(Duration::from_nanos)
-    }
-
     /// Where blocked senders wait.
-    pub fn senders(&self) -> &WaitList {
+    pub(crate) fn senders(&self) -> &WaitList {
         &self.senders
     }
 
     /// How many items were ever accepted. Read it after any count of their fates.
-    pub fn accepted(&self) -> u64 {
+    pub(crate) fn accepted(&self) -> u64 {
         self.tally.shed.count() + self.store.sent()
     }
 
     /// A count that rises as items pass. See [`Goal::traffic`](crate::wait::Goal::traffic).
-    pub fn traffic(&self) -> u64 {
+    pub(crate) fn traffic(&self) -> u64 {
         self.store.sent()
-    }
-
-    /// The waits of delivered items.
-    pub fn waits(&self) -> &Histogram {
-        &self.waits
     }
 
     #[cfg(all(test, not(loom)))]
@@ -234,13 +226,8 @@ impl<T> Buffer<T> {
         Ok(())
     }
 
-    /// Tells `target_wait` how many equal consumers now share the work.
-    pub fn set_consumers(&self, consumers: usize) {
-        self.steer(|pace| pace.set_consumers(consumers));
-    }
-
     /// Everything but the counts of refusals and drops, which the owner keeps.
-    pub fn stats(&self) -> Stats {
+    pub(crate) fn stats(&self) -> Stats {
         let counted = self.delivered();
         let delivered = self
             .tally
@@ -281,6 +268,6 @@ impl<T> fmt::Debug for Buffer<T> {
 }
 
 /// A duration in nanoseconds, or 584 years if it is longer.
-pub(crate) fn nanos(duration: Duration) -> u64 {
+pub fn nanos(duration: Duration) -> u64 {
     u64::try_from(duration.as_nanos()).unwrap_or(u64::MAX)
 }

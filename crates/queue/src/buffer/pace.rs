@@ -79,7 +79,7 @@ impl Rate {
 
 /// The controller. It is told the time, so it runs as well on a simulated clock.
 #[derive(Debug)]
-pub(super) struct Pace {
+pub struct Pace {
     target: u64,
     consumers: usize,
     service: Rate,
@@ -93,7 +93,8 @@ pub(super) struct Pace {
 }
 
 impl Pace {
-    fn new(target: u64) -> Self {
+    /// A controller for a target of that many nanoseconds, and one consumer.
+    pub fn new(target: u64) -> Self {
         let (service, throughput) = Default::default();
         Self {
             target,
@@ -107,8 +108,20 @@ impl Pace {
         }
     }
 
+    /// Reports an `event` of the calling thread, and returns the limit that is wanted after it.
+    pub fn report(&mut self, event: impl FnOnce(&mut Self)) -> u64 {
+        self.reporter = this_thread();
+        event(self);
+        self.limit()
+    }
+
+    /// Whether it matters now if a consumer is [`starved`](Self::starved).
+    pub fn is_timing(&self) -> bool {
+        self.busy_since.is_some() || self.solo.is_some()
+    }
+
     /// A consumer took an item, the `delivered`th.
-    pub(super) fn took(&mut self, at: u64, delivered: u64, others_idle: bool) {
+    pub fn took(&mut self, at: u64, delivered: u64, others_idle: bool) {
         let mark = Mark { at, delivered };
         let is_next = delivered == self.reported() + 1;
         self.end_solo(at, is_next);
@@ -131,7 +144,7 @@ impl Pace {
     }
 
     /// A consumer came back and found nothing. It would have taken one more.
-    pub(super) fn starved(&mut self, at: u64, delivered: u64) {
+    pub fn starved(&mut self, at: u64, delivered: u64) {
         self.end_solo(at, delivered == self.reported());
         self.end_busy_spell(Mark {
             at,
@@ -139,7 +152,8 @@ impl Pace {
         });
     }
 
-    pub(super) fn set_consumers(&mut self, consumers: usize) {
+    /// That many equal consumers now share the work.
+    pub fn set_consumers(&mut self, consumers: usize) {
         let consumers = consumers.max(1);
         let change = consumers as f64 / self.consumers as f64;
         self.service.items *= change;
@@ -223,11 +237,9 @@ impl<T> Buffer<T> {
     pub(super) fn steer(&self, event: impl FnOnce(&mut Pace)) {
         let Some(pacer) = &self.pacer else { return };
         let mut pace = lock(&pacer.pace);
-        pace.reporter = this_thread();
-        event(&mut pace);
-        let timing = pace.busy_since.is_some() || pace.solo.is_some();
-        pacer.timing.store(timing, Relaxed);
-        let rose = self.limit.pace(pace.limit());
+        let rose = self.limit.pace(pace.report(event));
+        pacer.timing.store(pace.is_timing(), Relaxed);
+        self.meter.follow_limit(self.limit.current());
         drop(pace);
         if rose {
             self.senders.pass_on(self.store.taken(), || self.room());

@@ -1,37 +1,16 @@
-//! The senders' side of a buffer: storing items, the overflow policy, and waiting for room.
+//! The senders' side of a buffer: storing items, and the overflow policy.
 
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use super::Buffer;
-use super::pace::SAMPLES_PER_LIMIT;
 use crate::backoff::{self, NAP, nap, retry_soon};
 use crate::error::Refusal;
 use crate::policy::{Discard, DropReason, Overflow};
 use crate::store::{Miss, Ticket};
-use crate::wait::{Goal, Timeout, WaitList};
-
-/// A blocked sender stays awake if, while it held off, one slot in this many came free. At that rate
-/// half the queue drains in less time than a few wake-ups take.
-const SLOTS_PER_WANTED: usize = 16;
-/// Or this many slots, since the time that it holds off has a limit.
-const MOST_WANTED: usize = 64;
-
-/// A patient sender is woken when half the queue is left, or this many items if that is fewer: enough
-/// work of a microsecond each to last while it wakes.
-const LEFT_AT_WAKE_UP: usize = 192;
-
-/// How items are to be queued.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Terms {
-    /// Each item's weight. On a weighed buffer, items go one to a call.
-    pub weight: u64,
-    /// The item counts against the limit even after it is taken, until [`Buffer::release`].
-    pub holds_place: bool,
-}
+use crate::wait::{Timeout, WaitList};
 
 /// Items to be queued. It has as many as it says, and supplying one runs no user's code.
-trait Items<T>: ExactSizeIterator<Item = T> {
+pub(super) trait Items<T>: ExactSizeIterator<Item = T> {
     #[inline(always)]
     fn supply(&mut self) -> T {
         self.next().expect("the iterator's length is exact")
@@ -48,7 +27,7 @@ impl<T> Buffer<T> {
     ///
     /// The value, untouched.
     #[inline(always)]
-    pub fn put_plain<V>(&self, value: V, convert: impl FnOnce(V) -> T) -> Result<(), V> {
+    pub(crate) fn put_plain<V>(&self, value: V, convert: impl FnOnce(V) -> T) -> Result<(), V> {
         let vacancy = self.store.reserve(
             #[inline(always)]
             |serial| {
@@ -69,48 +48,47 @@ impl<T> Buffer<T> {
     ///
     /// The value, untouched.
     #[inline]
-    pub fn put_if_room<V>(&self, value: V, convert: impl Fn(V) -> T) -> Result<(), V> {
+    pub(crate) fn put_if_room<V>(&self, value: V, convert: impl Fn(V) -> T) -> Result<(), V> {
         self.put_plain(value, &convert).or_else(|value| {
             let mut value = Some(value).into_iter();
             let items: &mut dyn ExactSizeIterator<Item = T> = &mut value.by_ref().map(convert);
-            if self.plain && self.insert(items, Terms::default()).is_ok() {
+            if self.plain && self.insert(items, 0).is_ok() {
                 return Ok(());
             }
             Err(value.supply())
         })
     }
 
-    /// Accepts `items` in order, under the overflow policy.
+    /// Accepts `items` in order, under the overflow policy. `weight` is that of each; on a weighed
+    /// buffer they go one to a call.
     ///
     /// # Errors
     ///
     /// Why the next of `items` was refused. It and the rest are still there.
-    pub fn put<I: ExactSizeIterator<Item = T> + ?Sized>(
+    pub(crate) fn put<I: ExactSizeIterator<Item = T> + ?Sized>(
         &self,
         items: &mut I,
-        terms: Terms,
+        weight: u64,
         timeout: Timeout,
         sink: &dyn Discard<T>,
     ) -> Result<(), Refusal> {
         let mut started = None;
         loop {
-            match self.offer(items, terms, sink) {
+            match self.offer(items, weight, sink) {
                 Err(Refusal::Full) if timeout != Timeout::NoWait && !sink.is_discarding() => {}
                 outcome => return outcome,
             }
             if self.overflow == Overflow::Block {
                 let deadline = *started.get_or_insert_with(|| timeout.deadline());
-                let mut goal = Room {
-                    buffer: self,
-                    items,
-                    terms,
-                };
-                self.senders
-                    .wait(&mut goal, deadline)
-                    .ok_or(Refusal::Timeout)?;
-            } else if self.is_refusing(terms.weight) {
+                // It also ends for an expired item, which only starting over can remove.
+                let mut attempt =
+                    || self.insert(items, weight) != Err(Miss::NotYet) || self.has_expired_item();
+                if !self.wait_for_room(&mut attempt, &|| self.len(), deadline) {
+                    return Err(Refusal::Timeout);
+                }
+            } else if self.is_refusing(weight) {
                 return Err(Refusal::Full);
-            } else if backoff::spin_until(|| self.can_put(terms.weight).then_some(())).is_none() {
+            } else if backoff::spin_until(|| self.can_put(weight).then_some(())).is_none() {
                 nap();
             }
         }
@@ -122,17 +100,13 @@ impl<T> Buffer<T> {
     /// # Errors
     ///
     /// Why the next of `items` was refused.
-    pub fn offer<I: ExactSizeIterator<Item = T> + ?Sized>(
+    pub(crate) fn offer<I: ExactSizeIterator<Item = T> + ?Sized>(
         &self,
         items: &mut I,
-        terms: Terms,
+        weight: u64,
         sink: &dyn Discard<T>,
     ) -> Result<(), Refusal> {
-        if self
-            .scale
-            .as_ref()
-            .is_some_and(|scale| terms.weight > scale.max)
-        {
+        if self.scale.as_ref().is_some_and(|scale| weight > scale.max) {
             return Err(Refusal::TooHeavy);
         }
         if self.max_wait.is_some() && !sink.is_discarding() {
@@ -146,13 +120,13 @@ impl<T> Buffer<T> {
             sink,
         };
         while items.len() > 0 {
-            match self.insert(items, terms) {
+            match self.insert(items, weight) {
                 Ok(()) => evicted.discard(),
                 Err(Miss::Closed) => return Err(Refusal::Closed),
                 Err(Miss::NotYet) => {
                     self.note_full();
                     let drops = self.overflow.drops() && !sink.is_discarding();
-                    let step = || self.give_way(terms.weight, sink);
+                    let step = || self.give_way(weight);
                     match drops.then(|| backoff::spin_until(step)).flatten() {
                         Some(Way::Clear) => {}
                         Some(Way::Shed) if !self.tally.shed.admit() => return Err(Refusal::Closed),
@@ -167,7 +141,7 @@ impl<T> Buffer<T> {
     }
 
     /// One step of a drop policy, or `None` while a peer is in mid-operation.
-    fn give_way(&self, weight: u64, sink: &dyn Discard<T>) -> Option<Way<T>> {
+    fn give_way(&self, weight: u64) -> Option<Way<T>> {
         if self.can_put(weight) {
             return Some(Way::Clear);
         }
@@ -176,22 +150,24 @@ impl<T> Buffer<T> {
             return Some(Way::Shed);
         }
         // If `oldest` has gone since, a receiver has made the room.
-        let victim = sink
-            .surrender_held()
-            .or_else(|| self.remove_if(|serial, _| serial == oldest));
+        let victim = self.remove_if(|serial, _| serial == oldest);
         victim.map(Way::Evicted)
     }
 
     /// Stores at least one item and announces it. Runs no user's code.
-    fn insert<I: Items<T> + ?Sized>(&self, items: &mut I, terms: Terms) -> Result<(), Miss> {
+    pub(super) fn insert<I: Items<T> + ?Sized>(
+        &self,
+        items: &mut I,
+        weight: u64,
+    ) -> Result<(), Miss> {
         let count = match &self.scale {
-            None => self.push(items, items.len(), terms)?,
+            None => self.push::<false, I>(items, items.len(), weight)?,
             Some(_) if self.store.is_closed() => return Err(Miss::Closed),
             // Looking first keeps two blocked senders from waking each other for ever by
             // adding their weights and taking them off again.
-            Some(scale) if self.can_put(terms.weight) && scale.add(terms.weight) => self
-                .push(items, 1, terms)
-                .inspect_err(|_| self.unweigh(terms.weight))?,
+            Some(scale) if self.can_put(weight) && scale.add(weight) => self
+                .push::<false, I>(items, 1, weight)
+                .inspect_err(|_| self.unweigh(weight))?,
             Some(_) => return Err(Miss::NotYet),
         };
         self.receivers.notify_claimed(WaitList::URGENT, count);
@@ -199,53 +175,50 @@ impl<T> Buffer<T> {
     }
 
     #[inline]
-    fn push<I: Items<T> + ?Sized>(
+    pub(super) fn push<const REOPENS: bool, I: Items<T> + ?Sized>(
         &self,
         items: &mut I,
         most: usize,
-        terms: Terms,
+        weight: u64,
     ) -> Result<usize, Miss> {
-        let ticketed = !self.plain || terms.holds_place;
         let make = |serial| {
             let due = self.meter.is_due(serial);
-            let ticket = if ticketed || due {
-                self.issue(serial, terms, due)
+            let ticket = if !self.plain || due {
+                self.issue(serial, weight, due)
             } else {
                 Ticket::NONE
             };
             (items.supply(), ticket)
         };
         self.store
-            .push(most, |serial| self.limit.room(serial, &self.store), make)
+            .push::<REOPENS>(most, |serial| self.limit.room(serial, &self.store), make)
     }
 
     /// Does the meter's work for an item, and returns its ticket if it needs one.
     #[cold]
-    fn issue(&self, serial: u64, terms: Terms, due: bool) -> Ticket {
+    fn issue(&self, serial: u64, weight: u64, due: bool) -> Ticket {
         let sampled = due && self.meter.wants_sample(serial);
         let now = if sampled || self.max_wait.is_some() {
             self.now()
         } else {
             0
         };
-        let mut span = 0;
-        if sampled {
-            let paced = self.pacer.as_ref().and_then(|_| self.limit.get());
-            let most = paced.map_or(u64::MAX, |limit| (limit / SAMPLES_PER_LIMIT) as u64);
-            span = self.meter.sample(serial, now, most);
-        }
+        let span = match sampled {
+            true => self.meter.sample(serial, now),
+            false => 0,
+        };
         if due {
             self.meter
                 .plan(serial, self.capacity(), || self.store.taken());
         }
-        if self.plain && !sampled && !terms.holds_place {
+        if self.plain && !sampled {
             return Ticket::NONE;
         }
-        Ticket::new(now, span, terms.weight, terms.holds_place)
+        Ticket::new(now, span, weight)
     }
 
     /// Makes the peak exact when the queue fills. Once it is, this reads nothing of the receivers'.
-    fn note_full(&self) {
+    pub(super) fn note_full(&self) {
         if self
             .capacity()
             .is_none_or(|capacity| self.meter.raise_peak(0) < capacity as u64)
@@ -255,42 +228,24 @@ impl<T> Buffer<T> {
     }
 
     /// How many more items the limit allows.
-    pub fn room(&self) -> usize {
-        let sent = self.store.sent();
-        self.limit.room_between(self.store.taken(), sent)
+    pub(crate) fn room(&self) -> usize {
+        self.limit.room_now(&self.store).0
     }
 
     /// The serial of the oldest item, if an item of `weight` would really be over the limit.
     fn at_limit(&self, weight: u64) -> Option<u64> {
-        let mut oldest = 0;
-        let is_full = self.limit.is_surely(|| {
-            let sent = self.store.sent();
-            oldest = self.store.taken();
-            let too_heavy = self.scale.as_ref().is_some_and(|scale| !scale.fits(weight));
-            too_heavy || self.limit.room_between(oldest, sent) == 0
-        });
-        is_full.then_some(oldest)
-    }
-
-    /// A quick test that only a receiver can make room: the buffer is open, its next slot is taken,
-    /// and nothing in it can expire. It may miss other ways of being full.
-    #[inline]
-    pub fn is_stuck(&self) -> bool {
-        let is_stuck = self.plain && !self.store.has_free_slot() && !self.store.is_closed();
-        if is_stuck {
-            self.note_full();
-        }
-        is_stuck
+        let (room, oldest) = self.limit.room_now(&self.store);
+        let too_heavy = self.scale.as_ref().is_some_and(|scale| !scale.fits(weight));
+        (too_heavy || room == 0).then_some(oldest)
     }
 
     /// Whether the policy is to refuse at the limit, and an item of `weight` would be over it.
-    pub fn is_refusing(&self, weight: u64) -> bool {
-        matches!(self.overflow, Overflow::Fail | Overflow::CallerRuns)
-            && self.at_limit(weight).is_some()
+    pub(crate) fn is_refusing(&self, weight: u64) -> bool {
+        self.overflow == Overflow::Fail && self.at_limit(weight).is_some()
     }
 
     /// Whether an item of `weight` would now be stored, or refused for good.
-    pub fn can_put(&self, weight: u64) -> bool {
+    pub(crate) fn can_put(&self, weight: u64) -> bool {
         let has_room = || {
             self.store.has_free_slot()
                 && self.limit.room(self.store.sent(), &self.store) > 0
@@ -300,7 +255,7 @@ impl<T> Buffer<T> {
     }
 
     /// How many waiting senders could go on.
-    pub fn sender_surplus(&self) -> usize {
+    pub(crate) fn sender_surplus(&self) -> usize {
         if self.store.is_closed() {
             usize::MAX
         } else {
@@ -310,7 +265,7 @@ impl<T> Buffer<T> {
 
     /// When a sender that [`offer`](Self::offer) found `Full` must try again although nobody has
     /// woken it.
-    pub fn retry_put_at(&self) -> Option<Instant> {
+    pub(crate) fn retry_put_at(&self) -> Option<Instant> {
         if self.overflow.drops() {
             return Some(Instant::now() + NAP);
         }
@@ -362,63 +317,5 @@ impl<T> Evicted<'_, T> {
 impl<T> Drop for Evicted<'_, T> {
     fn drop(&mut self) {
         self.discard();
-    }
-}
-
-/// A blocked sender's goal: to store an item, or to learn that it should start over.
-struct Room<'a, T, I: ?Sized> {
-    buffer: &'a Buffer<T>,
-    items: &'a mut I,
-    terms: Terms,
-}
-
-impl<T, I: Items<T> + ?Sized> Goal for Room<'_, T, I> {
-    type Output = ();
-
-    fn attempt(&mut self) -> Option<()> {
-        let stuck = self.buffer.insert(self.items, self.terms) == Err(Miss::NotYet);
-        (!stuck || self.buffer.has_expired_item()).then_some(())
-    }
-
-    fn surplus(&self) -> usize {
-        self.buffer.sender_surplus()
-    }
-
-    fn traffic(&self) -> u64 {
-        self.buffer.store.taken()
-    }
-
-    fn worth_waiting_for(&self) -> Option<u64> {
-        let buffer = self.buffer;
-        let len = buffer.len();
-        let many = (len - len.div_ceil(2).min(LEFT_AT_WAKE_UP)) as u64;
-        (many > 1 && buffer.scale.is_none()).then(|| {
-            buffer
-                .tally
-                .sent_at_block
-                .store(buffer.store.sent(), Relaxed);
-            buffer.store.taken() + many
-        })
-    }
-
-    fn is_near(&self) -> bool {
-        let share = |slots: usize| (slots / SLOTS_PER_WANTED).min(MOST_WANTED);
-        // With no room at all, the receivers may be waking up, or waiting for this core.
-        self.buffer
-            .capacity()
-            .is_some_and(|slots| share(slots) <= 1)
-            || !(1..share(self.buffer.len())).contains(&self.buffer.sender_surplus())
-    }
-
-    fn is_peer_searching(&self) -> bool {
-        self.buffer.receivers.has_searcher()
-    }
-
-    fn hold_off(&self) -> Duration {
-        self.buffer.hold_off_time()
-    }
-
-    fn before_sleep(&self) -> Option<Instant> {
-        self.buffer.retry_put_at()
     }
 }

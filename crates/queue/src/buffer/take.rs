@@ -10,6 +10,7 @@ use super::{Buffer, MAX_CAPACITY};
 use crate::backoff::{nap, retry_soon};
 use crate::policy::{Discard, DropReason};
 use crate::store::{Miss, Popped, Ticket};
+use crate::sync::AtomicU64;
 use crate::wait::{Goal, Timeout, WaitList};
 
 /// A receiver that empties the queue after this many items in a row has a fast producer, and
@@ -30,32 +31,11 @@ const POSTPONEMENT: u64 = 4096;
 /// An item that has left the store, and has yet to be [settled](Buffer::settle).
 #[derive(Debug)]
 #[must_use]
-pub struct Claim<T> {
+pub(super) struct Claim<T> {
     item: T,
     /// Whether it was sampled, and when; see [`Ticket`].
     ticket: Ticket,
     expired: bool,
-}
-
-impl<T> Claim<T> {
-    /// Whether the item still [counts against the limit](super::Terms::holds_place).
-    pub fn holds_place(&self) -> bool {
-        !self.expired && self.ticket.holds_place()
-    }
-
-    /// The item, for an owner that will drop it instead of settling it.
-    pub fn into_item(self) -> T {
-        self.item
-    }
-
-    /// A claim that any buffer settles by delivering `item`, with nothing to measure or count.
-    pub fn new(item: T) -> Self {
-        Self {
-            item,
-            ticket: Ticket::NONE,
-            expired: false,
-        }
-    }
 }
 
 /// An item that is now the receiver's.
@@ -67,80 +47,50 @@ pub struct Delivery<T> {
     pub span: u32,
 }
 
-/// What must be on the books before an item leaves the store. It is undone if the item stays.
-struct Booking<'a, T> {
-    buffer: &'a Buffer<T>,
-    kind: Option<Booked>,
-}
+/// Counts an item as removed before it leaves the store, and takes that back if the item stays.
+struct Removal<'a>(&'a AtomicU64);
 
-#[derive(Clone, Copy, PartialEq)]
-enum Booked {
-    Removal,
-    HeldPlace,
-}
-
-impl<'a, T> Booking<'a, T> {
-    fn new(buffer: &'a Buffer<T>, kind: Option<Booked>) -> Self {
-        match kind {
-            // AcqRel: the store's own ordering carries it to whoever sees the item gone.
-            Some(Booked::Removal) => drop(buffer.tally.removed.fetch_add(1, AcqRel)),
-            Some(Booked::HeldPlace) => {
-                buffer.limit.raise_doubt();
-                buffer.limit.hold();
-            }
-            None => {}
-        }
-        Self { buffer, kind }
+impl<'a> Removal<'a> {
+    fn new<T>(buffer: &'a Buffer<T>) -> Self {
+        // AcqRel: the store's own ordering carries it to whoever sees the item gone.
+        buffer.tally.removed.fetch_add(1, AcqRel);
+        Self(&buffer.tally.removed)
     }
 
-    fn keep(mut self) -> Option<Booked> {
-        if self.kind == Some(Booked::HeldPlace) {
-            self.buffer.limit.end_doubt();
-        }
-        self.kind.take()
+    fn keep(self) {
+        std::mem::forget(self);
     }
 }
 
-impl<T> Drop for Booking<'_, T> {
+impl Drop for Removal<'_> {
     fn drop(&mut self) {
-        match self.kind {
-            Some(Booked::Removal) => drop(self.buffer.tally.removed.fetch_sub(1, AcqRel)),
-            Some(Booked::HeldPlace) => {
-                self.buffer.limit.release();
-                // Before the wakers, which may send.
-                self.buffer.limit.end_doubt();
-                self.buffer.announce_release();
-            }
-            None => {}
-        }
+        self.0.fetch_sub(1, AcqRel);
     }
 }
 
 impl<T> Buffer<T> {
-    /// Takes the oldest item out of the store, if it is there to be taken.
+    /// Takes the oldest item out of the store, if it is there to be taken and `admits` its serial.
     #[inline]
-    pub fn claim(&self) -> Option<Claim<T>> {
-        let plain = self.store.claim_one(|first| self.complete(first.pop()));
-        plain.or_else(|| self.store.peek().and_then(|_| self.claim_ticketed()))
+    pub(super) fn claim(&self, admits: impl Fn(u64) -> bool + Copy) -> Option<Claim<T>> {
+        let plain = (self.store).claim_one(admits, |first| self.complete(first.pop()));
+        plain.or_else(|| self.store.peek().and_then(|_| self.claim_ticketed(&admits)))
     }
 
-    /// The short path. If the oldest item needs nothing more, and is still `wanted` once it has been
-    /// claimed, it goes straight to `consume`; else its claim goes to `settle`. If this finds nothing,
-    /// go on with [`claim`](Self::claim).
-    ///
-    /// `wanted` must be brief and must not unwind. The item is read only once its way is known, which
-    /// saves copies of it.
+    /// The short path of [`claim`](Self::claim). If the oldest item needs nothing more it goes straight
+    /// to `consume`; else its claim goes to `settle`. The item is read only once its way is known,
+    /// which saves copies of it. If this finds nothing, go on with `claim`.
     #[inline(always)]
-    pub fn take_plain<R>(
+    pub(super) fn take_plain<R>(
         &self,
-        wanted: impl FnOnce() -> bool,
+        admits: impl Fn(u64) -> bool,
         consume: impl FnOnce(T) -> R,
         settle: impl FnOnce(Claim<T>) -> R,
     ) -> Option<R> {
         self.store.claim_one(
+            admits,
             #[inline(always)]
             |first| {
-                if first.ticket.is_none() && !self.senders.is_due(first.serial + 1) && wanted() {
+                if first.ticket.is_none() && !self.senders.is_due(first.serial + 1) {
                     consume(first.take())
                 } else {
                     settle(self.complete(first.pop()))
@@ -159,7 +109,7 @@ impl<T> Buffer<T> {
         }: Popped<T>,
     ) -> Claim<T> {
         if !ticket.is_none() {
-            self.book_late(ticket);
+            self.unweigh(ticket.weight);
         }
         self.announce_room(serial, 1);
         Claim {
@@ -170,30 +120,15 @@ impl<T> Buffer<T> {
     }
 
     #[cold]
-    fn claim_ticketed(&self) -> Option<Claim<T>> {
-        let (popped, booking) = self.store.pop_if(|_, ticket| {
-            let held = ticket.holds_place().then_some(Booked::HeldPlace);
-            Some(Booking::new(
-                self,
-                self.is_expired(ticket).then_some(Booked::Removal).or(held),
-            ))
+    fn claim_ticketed(&self, admits: &dyn Fn(u64) -> bool) -> Option<Claim<T>> {
+        let (popped, removal) = self.store.pop_if(|serial, ticket| {
+            admits(serial).then(|| self.is_expired(ticket).then(|| Removal::new(self)))
         })?;
-        let booked = booking.keep();
-        let ticket = popped.ticket;
         Some(Claim {
+            ticket: popped.ticket,
+            expired: removal.map(Removal::keep).is_some(),
             item: self.vacate(popped),
-            ticket,
-            expired: booked == Some(Booked::Removal),
         })
-    }
-
-    /// Does the books for a ticket that the store could not show beforehand.
-    #[cold]
-    fn book_late(&self, ticket: Ticket) {
-        if ticket.holds_place() {
-            self.limit.hold();
-        }
-        self.unweigh(ticket.weight);
     }
 
     /// Tells the senders that an item has gone.
@@ -224,44 +159,24 @@ impl<T> Buffer<T> {
         }
     }
 
-    /// Gives up a place that a delivered item [held](super::Terms::holds_place).
-    pub fn release(&self) {
-        self.limit.release();
-        self.announce_release();
-    }
-
-    fn announce_release(&self) {
-        self.senders.notify(self.store.taken(), 1);
-    }
-
-    /// Marks a claim that was kept for a while as expired, if it has since outstayed `max_wait`.
-    /// Like any expired item it then holds no place.
-    pub fn reconsider(&self, claim: &mut Claim<T>) {
-        if !claim.expired && self.is_expired(claim.ticket) {
-            claim.expired = true;
-            Booking::new(self, Some(Booked::Removal)).keep();
-            if claim.ticket.holds_place() {
-                self.release();
-            }
-        }
-    }
-
     /// Hands over a claimed item, or discards it if it has expired.
     #[inline(always)]
-    pub fn settle(&self, claim: Claim<T>, sink: &dyn Discard<T>) -> Option<Delivery<T>> {
+    fn settle(&self, claim: Claim<T>, sink: &dyn Discard<T>) -> Option<T> {
         if claim.expired {
             sink.discard(claim.item, DropReason::Expired);
             return None;
         }
-        let span = if claim.ticket.is_none() {
-            0
-        } else {
-            self.measure(claim.ticket)
+        Some(self.deliver(claim).item)
+    }
+
+    /// Hands over a claimed item that has not expired.
+    #[inline(always)]
+    pub(super) fn deliver(&self, Claim { item, ticket, .. }: Claim<T>) -> Delivery<T> {
+        let span = match ticket.is_none() {
+            true => 0,
+            false => self.measure(ticket),
         };
-        Some(Delivery {
-            item: claim.item,
-            span,
-        })
+        Delivery { item, span }
     }
 
     /// Records a delivered item if it is a sample, and returns its span.
@@ -287,14 +202,14 @@ impl<T> Buffer<T> {
             self.measure(ticket);
             item
         };
-        self.take_plain(|| true, |item| item, settle)
+        self.take_plain(|_| true, |item| item, settle)
     }
 
     /// Takes the oldest item without waiting.
     pub(crate) fn try_take(&self, sink: &dyn Discard<T>) -> Result<T, Miss> {
-        while let Some(claim) = self.claim() {
-            if let Some(delivery) = self.settle(claim, sink) {
-                return Ok(delivery.item);
+        while let Some(claim) = self.claim(|_| true) {
+            if let Some(item) = self.settle(claim, sink) {
+                return Ok(item);
             }
         }
         self.note_empty();
@@ -313,8 +228,8 @@ impl<T> Buffer<T> {
                 .receivers
                 .wait(&mut Arrival(self), deadline)
                 .ok_or(Miss::NotYet)?;
-            if let Some(delivery) = self.settle(claim.ok_or(Miss::Closed)?, sink) {
-                return Ok(delivery.item);
+            if let Some(item) = self.settle(claim.ok_or(Miss::Closed)?, sink) {
+                return Ok(item);
             }
         }
     }
@@ -335,15 +250,15 @@ impl<T> Buffer<T> {
             let run = self.store.pop_run(wanted, |item, ticket| {
                 into.push(item);
                 if !ticket.is_none() {
-                    self.book_late(ticket);
+                    self.unweigh(ticket.weight);
                     self.measure(ticket);
                 }
             });
             let Some((serial, count)) = run else {
                 let delivery = self
-                    .claim_ticketed()
+                    .claim_ticketed(&|_| true)
                     .and_then(|claim| self.settle(claim, sink));
-                into.extend(delivery.map(|delivery| delivery.item));
+                into.extend(delivery);
                 continue;
             };
             self.announce_room(serial, count);
@@ -351,13 +266,18 @@ impl<T> Buffer<T> {
         into.len() - start
     }
 
-    /// Removes the oldest item undelivered, if `chosen` says so of its serial and ticket.
+    /// Takes the oldest item out of the store undelivered, if `chosen` says so of its serial and
+    /// ticket. It wakes nobody.
+    pub(super) fn evict_if(&self, chosen: impl Fn(u64, Ticket) -> bool) -> Option<Popped<T>> {
+        let count = |serial, ticket| chosen(serial, ticket).then(|| Removal::new(self));
+        let (popped, removal) = self.store.pop_if(count)?;
+        removal.keep();
+        Some(popped)
+    }
+
+    /// Like [`evict_if`](Self::evict_if), and tells those concerned.
     pub(super) fn remove_if(&self, chosen: impl Fn(u64, Ticket) -> bool) -> Option<T> {
-        let book = |serial, ticket| {
-            chosen(serial, ticket).then(|| Booking::new(self, Some(Booked::Removal)))
-        };
-        let (popped, booking) = self.store.pop_if(book)?;
-        booking.keep();
+        let popped = self.evict_if(chosen)?;
         let item = self.vacate(popped);
         if self.store.is_finished() {
             // No receiver saw the last item go, so none would tell the others.
@@ -378,7 +298,7 @@ impl<T> Buffer<T> {
     }
 
     /// Whether the oldest item has outstayed `max_wait`.
-    pub fn has_expired_item(&self) -> bool {
+    pub(crate) fn has_expired_item(&self) -> bool {
         self.max_wait.is_some()
             && self
                 .store
@@ -392,7 +312,7 @@ impl<T> Buffer<T> {
     }
 
     /// Discards as `Cancelled` the items that can be taken now.
-    pub fn cancel_ready(&self, sink: &dyn Discard<T>) {
+    fn cancel_ready(&self, sink: &dyn Discard<T>) {
         while let Some(item) = self.remove_if(|_, _| true) {
             sink.discard(item, DropReason::Cancelled);
         }
@@ -415,7 +335,7 @@ impl<T> Buffer<T> {
 
     /// When a receiver that is listed and has found nothing must look again although nobody has
     /// woken it.
-    pub fn retry_take_at(&self) -> Option<Instant> {
+    pub(crate) fn retry_take_at(&self) -> Option<Instant> {
         (!self.is_empty()).then(|| retry_soon(|| self.store.peek().is_some() || self.is_empty()))
     }
 
@@ -430,14 +350,14 @@ impl<T> Buffer<T> {
 
     /// Tells `target_wait` that a receiver came for an item and found none.
     #[inline]
-    pub fn note_empty(&self) {
+    pub(crate) fn note_empty(&self) {
         if self.pacer.as_ref().is_some_and(|pacer| pacer.is_timing()) {
             self.steer(|pace| pace.starved(self.now(), self.delivered()));
         }
     }
 
     /// Notes that a receiver is going to sleep, which no sender then should.
-    pub fn note_quiet(&self) {
+    pub(crate) fn note_quiet(&self) {
         self.meter.pause();
         if self.senders.is_due(WaitList::URGENT) && self.is_empty() {
             self.senders.pass_on(WaitList::URGENT, || self.room());
@@ -446,10 +366,15 @@ impl<T> Buffer<T> {
 
     /// How long a receiver that has just emptied the buffer should leave it alone. Looking again
     /// at once would take from a fast producer each cache line that it is about to write.
-    pub fn hold_off(&self) -> Duration {
+    pub(crate) fn hold_off(&self) -> Duration {
         let taken = self.store.taken();
         let streak = taken.saturating_sub(self.dry_at.load(Relaxed));
         self.dry_at.store(taken, Relaxed);
+        self.hold_off_after(streak)
+    }
+
+    /// The same, for a receiver that found `streak` items in a row.
+    pub(super) fn hold_off_after(&self, streak: u64) -> Duration {
         if streak < STREAK {
             return Duration::ZERO;
         }
@@ -476,7 +401,7 @@ impl<T> Goal for Arrival<'_, T> {
 
     #[inline]
     fn attempt(&mut self) -> Option<Self::Output> {
-        let claim = self.0.claim();
+        let claim = self.0.claim(|_| true);
         (claim.is_some() || self.0.store.is_finished()).then_some(claim)
     }
 
@@ -501,35 +426,5 @@ impl<T> Goal for Arrival<'_, T> {
         // A rival may have taken the last item since the attempt, and tells nobody.
         let ended = || self.0.store.is_finished().then(Instant::now);
         self.0.retry_take_at().or_else(ended)
-    }
-}
-
-#[cfg(all(test, not(loom)))]
-mod tests {
-    use std::sync::Arc;
-
-    use super::{Booked, Booking};
-    use crate::Overflow;
-    use crate::buffer::{Buffer, Config};
-    use crate::wait::{Order, WaitList};
-
-    #[test]
-    fn an_item_that_is_counted_twice_sets_off_no_policy() {
-        let config = Config {
-            capacity: Some(2),
-            overflow: Overflow::Fail,
-            ..Config::default()
-        };
-        let buffer = Buffer::new(&config, Arc::new(WaitList::new(Order::Oldest))).unwrap();
-        let put = || buffer.put_if_room((), |()| ()).unwrap();
-        put();
-        let lost = Booking::new(&buffer, Some(Booked::HeldPlace));
-        assert!(!buffer.can_put(0) && !buffer.is_refusing(0));
-        drop(lost);
-        let won = Booking::new(&buffer, Some(Booked::HeldPlace));
-        assert!(buffer.claim().is_some());
-        won.keep();
-        put();
-        assert!(buffer.is_refusing(0));
     }
 }

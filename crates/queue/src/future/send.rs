@@ -8,8 +8,6 @@ use std::task::{Context, Poll, ready};
 
 use futures_sink::Sink;
 
-use crate::buffer::Terms;
-use crate::policy::Discard;
 use crate::wait::{Alarm, Timeout, Watch};
 use crate::{DropReason, Refusal, SendError, Sender};
 
@@ -21,7 +19,7 @@ use crate::{DropReason, Refusal, SendError, Sender};
 pub struct SendPoller<T, S: Borrow<Sender<T>> = Sender<T>> {
     sender: S,
     /// Of the pending item, which is weighed once.
-    terms: Option<Terms>,
+    weight: Option<u64>,
     /// The pending item's place in a rendezvous line.
     offer: Option<u64>,
     watch: Watch,
@@ -35,7 +33,7 @@ impl<T, S: Borrow<Sender<T>>> SendPoller<T, S> {
         let (watch, alarm) = Default::default();
         Self {
             sender,
-            terms: None,
+            weight: None,
             offer: None,
             watch,
             alarm,
@@ -55,7 +53,7 @@ impl<T, S: Borrow<Sender<T>>> SendPoller<T, S> {
         cx: &mut Context<'_>,
         slot: &mut Option<T>,
     ) -> Poll<Result<(), Refusal>> {
-        if self.terms.is_none() {
+        if self.weight.is_none() {
             *slot = slot
                 .take()
                 .and_then(|item| self.sender().send_plain(item).err());
@@ -75,11 +73,8 @@ impl<T, S: Borrow<Sender<T>>> SendPoller<T, S> {
         slot: &mut Option<T>,
     ) -> Poll<Result<(), Refusal>> {
         let channel = &self.sender.borrow().channel;
-        let weigh = || {
-            slot.as_ref()
-                .map_or(Terms::default(), |item| channel.terms(item))
-        };
-        let terms = *self.terms.get_or_insert_with(weigh);
+        let weigh = || slot.as_ref().map_or(0, |item| channel.weight_of(item));
+        let weight = *self.weight.get_or_insert_with(weigh);
         if let Some(rendezvous) = channel
             .rendezvous()
             .filter(|_| self.offer.is_some() || channel.may_wait())
@@ -97,16 +92,16 @@ impl<T, S: Borrow<Sender<T>>> SendPoller<T, S> {
                 .map_or(Poll::Pending, Poll::Ready);
         }
         loop {
-            let outcome = channel.send(slot, terms, Timeout::NoWait);
+            let outcome = channel.send(slot, weight, Timeout::NoWait);
             let buffer = match channel.buffer() {
                 Some(buffer) if outcome == Err(Refusal::Full) => buffer,
                 _ => return Poll::Ready(outcome),
             };
-            if buffer.is_refusing(terms.weight) || channel.drops.is_discarding() {
+            if buffer.is_refusing(weight) || channel.drops.is_discarding() {
                 return Poll::Ready(outcome);
             }
             self.watch.listen(buffer.senders(), cx.waker());
-            if !buffer.can_put(terms.weight) {
+            if !buffer.can_put(weight) {
                 self.alarm.set_or_retry(buffer.retry_put_at(), cx.waker());
                 return Poll::Pending;
             }
@@ -116,7 +111,7 @@ impl<T, S: Borrow<Sender<T>>> SendPoller<T, S> {
     /// Stops waiting. The pending item is then in `slot`, unless it was delivered.
     #[inline]
     pub fn cancel(&mut self, slot: &mut Option<T>) {
-        if self.terms.take().is_none() {
+        if self.weight.take().is_none() {
             return;
         }
         let channel = &self.sender.borrow().channel;
@@ -264,7 +259,7 @@ impl<T> Sink<T> for SendSink<T> {
                 item,
             });
         };
-        if this.slot.is_some() || poller.terms.is_some() {
+        if this.slot.is_some() || poller.weight.is_some() {
             // The caller did not wait for `poll_ready`.
             return Err(SendError {
                 kind: poller.sender.channel.reject(Refusal::Full),

@@ -16,7 +16,9 @@ fn chain(taken: u8, sent: u8) -> Arc<Store<u8>> {
 /// As a buffer does it: the short path, and then the one that can change blocks.
 fn pop(chain: &Store<u8>) -> Option<u8> {
     let slowly = || chain.pop_if(|_, _| Some(())).map(|(taken, ())| taken.item);
-    chain.claim_one(|first| first.take()).or_else(slowly)
+    chain
+        .claim_one(|_| true, |first| first.take())
+        .or_else(slowly)
 }
 
 fn drain(chain: &Store<u8>) -> Vec<u8> {
@@ -32,7 +34,11 @@ fn items_and_tickets_reach_a_receiver_across_blocks() {
     check(2, move || {
         let chain = chain(0, 0);
         let sender = on(&chain, move |chain| {
-            (0..3).try_for_each(|item| chain.push(1, |_| 1, |_| (item, ticket(item))).map(drop))
+            (0..3).try_for_each(|item| {
+                chain
+                    .push::<false>(1, |_| 1, |_| (item, ticket(item)))
+                    .map(drop)
+            })
         });
         for item in 0..3 {
             let (taken, ()) = retry(|| chain.pop_if(|_, _| Some(())));
@@ -98,7 +104,7 @@ fn a_close_meets_a_push_that_opens_a_block() {
             let taken = drain(&chain);
             assert!(chain.is_finished());
             assert_eq!(taken, Vec::from_iter(sender.join().unwrap()));
-            let late = chain.push(1, |_| 1, |_| (0, Ticket::NONE));
+            let late = chain.push::<false>(1, |_| 1, |_| (0, Ticket::NONE));
             assert_eq!(late, Err(Miss::Closed));
         });
     }

@@ -45,7 +45,11 @@ fn push(store: &Store<u8>, item: u8) -> Option<u8> {
     let short = (item % 2 == 1).then(|| store.reserve(|_| true)).flatten();
     match short {
         Some(vacancy) => vacancy.fill(item),
-        None => drop(store.push(1, |_| 1, |_| (item, Ticket::NONE)).ok()?),
+        None => drop(
+            store
+                .push::<false>(1, |_| 1, |_| (item, Ticket::NONE))
+                .ok()?,
+        ),
     }
     Some(item)
 }

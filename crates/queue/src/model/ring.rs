@@ -49,7 +49,7 @@ fn a_ticket_travels_with_its_item() {
         let ring = ring(1);
         let sender = on(&ring, move |ring| {
             for item in [1, 2] {
-                retry(|| ring.push(1, |_| 1, |_| (item, ticket(item))).ok());
+                retry(|| ring.push::<false>(1, |_| 1, |_| (item, ticket(item))).ok());
             }
         });
         for item in [1, 2] {

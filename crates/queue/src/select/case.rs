@@ -3,7 +3,6 @@
 use std::fmt;
 
 use super::Sleeper;
-use crate::buffer::Terms;
 use crate::store::Miss;
 use crate::wait::{Timeout, Watch};
 use crate::{Receiver, RecvError, Refusal, SendError, Sender};
@@ -124,7 +123,7 @@ impl<T> Operation for RecvCase<'_, T> {
 pub struct SendCase<'a, T> {
     sender: &'a Sender<T>,
     item: Option<T>,
-    terms: Terms,
+    weight: u64,
     result: Option<Result<(), Refusal>>,
     watch: Watch,
     /// Its place in a rendezvous line, where the item then is.
@@ -134,11 +133,11 @@ pub struct SendCase<'a, T> {
 impl<'a, T> SendCase<'a, T> {
     /// A case that sends `item` to `sender`.
     pub fn new(sender: &'a Sender<T>, item: T) -> Self {
-        let terms = sender.channel.terms(&item);
+        let weight = sender.channel.weight_of(&item);
         Self {
             sender,
             item: Some(item),
-            terms,
+            weight,
             result: None,
             watch: Watch::default(),
             standing: None,
@@ -167,12 +166,11 @@ impl<T> Operation for SendCase<'_, T> {
     }
 
     fn attempt(&mut self) -> bool {
-        use crate::policy::Discard;
         let channel = &self.sender.channel;
         if !self.is_live() {
             return false;
         }
-        self.result = match channel.send(&mut self.item, self.terms, Timeout::NoWait) {
+        self.result = match channel.send(&mut self.item, self.weight, Timeout::NoWait) {
             Err(Refusal::Full) if !channel.drops.is_discarding() => return false,
             outcome => Some(outcome.map_err(|refusal| channel.reject(refusal))),
         };
@@ -187,7 +185,7 @@ impl<T> Operation for SendCase<'_, T> {
         if let Some(buffer) = channel.buffer() {
             self.watch.listen(buffer.senders(), sleeper.waker);
             sleeper.wake_by(buffer.retry_put_at());
-            return buffer.can_put(self.terms.weight);
+            return buffer.can_put(self.weight);
         }
         channel
             .rendezvous()

@@ -214,7 +214,7 @@ impl<T> Chain<T> {
     }
 
     #[inline(always)]
-    pub(super) fn push(
+    pub(super) fn push<const REOPENS: bool>(
         &self,
         most: usize,
         room: impl Fn(u64) -> usize,
@@ -222,7 +222,7 @@ impl<T> Chain<T> {
     ) -> Result<usize, Miss> {
         let (block, first, count) = loop {
             let tail = self.tail.position.load(Acquire);
-            if tail & CLOSED != 0 {
+            if tail & CLOSED != 0 && !REOPENS {
                 return Err(Miss::Closed);
             }
             let first = tail >> SERIAL_SHIFT;
@@ -233,7 +233,7 @@ impl<T> Chain<T> {
             }
             let (block, end) = (
                 self.tail.block.load(Relaxed),
-                tail + ((count as u64) << SERIAL_SHIFT),
+                (tail & !CLOSED) + ((count as u64) << SERIAL_SHIFT),
             );
             if tail & BUSY != 0 {
                 await_not_busy(&self.tail.position);
@@ -318,7 +318,7 @@ impl<T> Chain<T> {
 
     /// Claims a run of items, but leaves the first of each block to `pop_if`.
     #[inline(always)]
-    fn claim(&self, most: usize) -> Option<Run<T>> {
+    fn claim(&self, most: usize, admits: impl Fn(u64) -> bool) -> Option<Run<T>> {
         loop {
             let head = self.head.position.load(Acquire);
             let first = head >> SERIAL_SHIFT;
@@ -328,7 +328,7 @@ impl<T> Chain<T> {
             }
             let most = most.min(Block::<T>::LEN - start);
             let available = self.available(first, most);
-            if available == 0 {
+            if available == 0 || !admits(first) {
                 return None;
             }
             let (block, count) = (self.head.block.load(Relaxed), most.min(available));
@@ -349,8 +349,8 @@ impl<T> Chain<T> {
     }
 
     #[inline(always)]
-    pub(super) fn claim_one(&self) -> Option<Occupant<'_, T>> {
-        let run = self.claim(1)?;
+    pub(super) fn claim_one(&self, admits: impl Fn(u64) -> bool) -> Option<Occupant<'_, T>> {
+        let run = self.claim(1, admits)?;
         // SAFETY: the run's only item, taken once.
         Some(unsafe { run.occupant(run.first) })
     }
@@ -361,7 +361,7 @@ impl<T> Chain<T> {
         most: usize,
         mut take: impl FnMut(T, Ticket),
     ) -> Option<(u64, usize)> {
-        let run = self.claim(most)?;
+        let run = self.claim(most, |_| true)?;
         for serial in run.first..run.first + run.count as u64 {
             // SAFETY: each of the run's items, taken once.
             let popped = unsafe { run.occupant(serial) }.pop();

@@ -95,21 +95,30 @@ impl<T> Store<T> {
 
     /// Accepts between 1 and `most` items, as far as there is `room` at the first one's serial.
     /// `make` supplies each once its place is certain, and must not unwind.
+    ///
+    /// A push that `REOPENS` gets past a [`suspend`](Self::suspend), and ends it if it succeeds.
     #[inline(always)]
-    pub(crate) fn push(
+    pub(crate) fn push<const REOPENS: bool>(
         &self,
         most: usize,
         room: impl Fn(u64) -> usize,
         make: impl FnMut(u64) -> (T, Ticket),
     ) -> Result<usize, Miss> {
-        either!(self, store => store.push(most, room, make))
+        either!(self, store => store.push::<REOPENS>(most, room, make))
     }
 
     /// Like [`pop_run`](Self::pop_run) for one item, which `then` must take at once. Each kind of
     /// store has its own copy of `then`, which knows whether there can be a ticket.
+    ///
+    /// `admits` is asked about the item's serial after the item is seen and before it is claimed, so
+    /// it sees all that the sender had done by the time of the send.
     #[inline(always)]
-    pub(crate) fn claim_one<R>(&self, then: impl FnOnce(Occupant<'_, T>) -> R) -> Option<R> {
-        either!(self, store => Some(then(store.claim_one()?)))
+    pub(crate) fn claim_one<R>(
+        &self,
+        admits: impl Fn(u64) -> bool,
+        then: impl FnOnce(Occupant<'_, T>) -> R,
+    ) -> Option<R> {
+        either!(self, store => Some(then(store.claim_one(admits)?)))
     }
 
     /// Takes between 1 and `most` items. A ring stops before the first that has a ticket.
@@ -148,7 +157,15 @@ impl<T> Store<T> {
         self.is_closed() && self.taken() == self.sent()
     }
 
-    /// Refuses further pushes. Returns whether it was open.
+    /// Has pushes fail as `Closed` until one reopens the store. Receivers are not told.
+    ///
+    /// Reopening is part of a push so that the senders' position never has the same value twice.
+    /// A sender that judged the room before the suspension therefore cannot claim a slot after it.
+    pub(crate) fn suspend(&self) {
+        either!(self, store => store.close());
+    }
+
+    /// Refuses further pushes for good. Returns whether it was open.
     pub(crate) fn close(&self) -> bool {
         let was_open = either!(self, store => store.close());
         self.closed.store(true, Release);

@@ -192,7 +192,7 @@ impl<T> Ring<T> {
     }
 
     #[inline(always)]
-    pub(super) fn push(
+    pub(super) fn push<const REOPENS: bool>(
         &self,
         most: usize,
         room: impl Fn(u64) -> usize,
@@ -200,18 +200,19 @@ impl<T> Ring<T> {
     ) -> Result<usize, Miss> {
         let shape = self.shape;
         loop {
-            let tail = self.tail.load(Acquire);
-            if tail & shape.closed_bit() != 0 {
+            let seen = self.tail.load(Acquire);
+            let tail = seen & !shape.closed_bit();
+            if tail != seen && !REOPENS {
                 return Err(Miss::Closed);
             }
             let ((lap, index), first) = (shape.split(tail), shape.serial(tail));
             let free = self.run(index, most, lap);
             let count = free.len().min(room(first));
             if count == 0 {
-                if self.tail.load(Acquire) == tail {
+                if self.tail.load(Acquire) == seen {
                     return Err(Miss::NotYet);
                 }
-            } else if try_move(&self.tail, tail, shape.advance(tail, count)) {
+            } else if try_move(&self.tail, seen, shape.advance(tail, count)) {
                 for (offset, slot) in free[..count].iter().enumerate() {
                     Self::prefetch(shape, slot, index + offset);
                     let (item, ticket) = make(first + offset as u64);
@@ -255,7 +256,7 @@ impl<T> Ring<T> {
     }
 
     #[inline(always)]
-    pub(super) fn claim_one(&self) -> Option<Occupant<'_, T>> {
+    pub(super) fn claim_one(&self, admits: impl Fn(u64) -> bool) -> Option<Occupant<'_, T>> {
         // If another receiver has the line, this fetches it once, not to read and again to write.
         prefetch(&raw const *self.head);
         loop {
@@ -265,6 +266,8 @@ impl<T> Ring<T> {
                 if self.head.load(Acquire) == head {
                     return None;
                 }
+            } else if !admits(shape.serial(head)) {
+                return None;
             } else if try_move(&self.head, head, shape.advance(head, 1)) {
                 Self::prefetch(shape, slot, index);
                 // SAFETY: seen full and claimed just above.
@@ -356,7 +359,7 @@ impl<T> Ring<T> {
     pub(super) fn has_free_slot(&self) -> bool {
         loop {
             let tail = self.tail.load(Acquire);
-            let (lap, index) = self.shape.split(tail);
+            let (lap, index) = self.shape.split(tail & !self.shape.closed_bit());
             let free = self.slots[index].stamp.load(Acquire) == lap;
             if free || self.tail.load(Acquire) == tail {
                 return free;

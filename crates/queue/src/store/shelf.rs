@@ -23,7 +23,7 @@ impl<T> Shelf<T> {
     /// The thing that has been here longest.
     #[inline]
     pub fn take(&self) -> Option<T> {
-        Some(self.0.claim_one()?.take())
+        Some(self.0.claim_one(|_| true)?.take())
     }
 }
 

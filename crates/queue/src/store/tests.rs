@@ -6,7 +6,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::{Miss, Ring, Store, Ticket};
-use crate::buffer::{Buffer, Config, Terms};
+use crate::buffer::{Buffer, Config};
 use crate::policy::Drops;
 use crate::wait::{Order, Timeout, WaitList};
 use crate::{Overflow, Refusal};
@@ -40,12 +40,8 @@ impl Rig {
     }
 
     fn send(&self, item: u64, timeout: Timeout) -> Result<(), Refusal> {
-        self.buffer.put(
-            &mut [item].into_iter(),
-            Terms::default(),
-            timeout,
-            &self.drops,
-        )
+        self.buffer
+            .put(&mut [item].into_iter(), 0, timeout, &self.drops)
     }
 
     fn try_recv(&self) -> Result<u64, Miss> {
@@ -60,7 +56,7 @@ impl Rig {
             result = meanwhile.take().map(|run| run());
             (item, Ticket::NONE)
         };
-        assert_eq!(self.buffer.store().push(1, |_| 1, make), Ok(1));
+        assert_eq!(self.buffer.store().push::<false>(1, |_| 1, make), Ok(1));
         self.receivers.notify(WaitList::URGENT, 1);
         result.unwrap()
     }
@@ -69,7 +65,10 @@ impl Rig {
     /// emptied only the first, which a send has filled again. One item is then queued.
     fn with_receiver_held<R>(&self, meanwhile: impl FnOnce() -> R) -> R {
         let store = self.buffer.store();
-        assert_eq!(store.push(2, |_| 2, |serial| (serial, Ticket::NONE)), Ok(2));
+        assert_eq!(
+            store.push::<false>(2, |_| 2, |serial| (serial, Ticket::NONE)),
+            Ok(2)
+        );
         let mut meanwhile = Some(meanwhile);
         let mut result = None;
         let run = store.pop_run(2, |_, _| {
@@ -116,9 +115,7 @@ fn order_and_counts_hold_across_the_wrap() {
         let (mut sent, capacity) = (0, capacity as u64);
         for round in 1..=6 {
             let mut batch = Vec::from_iter(sent..=sent + capacity).into_iter();
-            rig.buffer
-                .offer(&mut batch, Terms::default(), &rig.drops)
-                .unwrap();
+            rig.buffer.offer(&mut batch, 0, &rig.drops).unwrap();
             sent += capacity + 1;
             assert_eq!(rig.buffer.stats().queued, capacity);
             let mut items = Vec::new();
@@ -155,7 +152,7 @@ fn the_short_paths_wrap_fill_and_close() {
             let vacancy = store.reserve(|serial| serial == item);
             vacancy.map(|vacancy| vacancy.fill(item)).is_some()
         };
-        let take = || store.claim_one(|first| (first.serial, first.take()));
+        let take = || store.claim_one(|_| true, |first| (first.serial, first.take()));
         let mut next = 0;
         for _lap in 0..4 {
             let items = next..next + capacity as u64;

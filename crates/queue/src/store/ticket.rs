@@ -8,7 +8,6 @@ pub(crate) struct Ticket {
 }
 
 const PRESENT: u64 = 1;
-const HOLDS_PLACE: u64 = 2;
 /// Four bits: 0 if the item is no sample, else one more than the logarithm of its span.
 const SPAN_SHIFT: u32 = 2;
 /// The remaining 58 bits: nanoseconds, wrapping after nine years.
@@ -18,11 +17,10 @@ impl Ticket {
     pub(crate) const NONE: Self = Self { word: 0, weight: 0 };
 
     /// `span`, a power of two or 0, is the number of items that this one is the sample for.
-    pub(crate) fn new(sent: u64, span: u32, weight: u64, holds_place: bool) -> Self {
+    pub(crate) fn new(sent: u64, span: u32, weight: u64) -> Self {
         let span = u64::from(span.checked_ilog2().map_or(0, |log| log + 1));
-        let holds_place = if holds_place { HOLDS_PLACE } else { 0 };
         Self {
-            word: sent << TIME_SHIFT | span << SPAN_SHIFT | holds_place | PRESENT,
+            word: sent << TIME_SHIFT | span << SPAN_SHIFT | PRESENT,
             weight,
         }
     }
@@ -30,11 +28,6 @@ impl Ticket {
     #[inline]
     pub(crate) fn is_none(self) -> bool {
         self.word == 0
-    }
-
-    /// Whether the item goes on counting against the limit after it is taken.
-    pub(crate) fn holds_place(self) -> bool {
-        self.word & HOLDS_PLACE != 0
     }
 
     pub(crate) fn span(self) -> u32 {
@@ -55,21 +48,15 @@ mod tests {
     #[test]
     fn fields_survive_packing() {
         for span in [0, 1, 2, 1024] {
-            let ticket = Ticket::new(500, span, 7, span == 2);
-            assert_eq!(
-                (ticket.span(), ticket.weight, ticket.holds_place()),
-                (span, 7, span == 2)
-            );
+            let ticket = Ticket::new(500, span, 7);
+            assert_eq!((ticket.span(), ticket.weight), (span, 7));
             assert_eq!((ticket.age(800), ticket.age(499)), (300, 0));
         }
-        assert!(!Ticket::new(0, 0, 0, false).is_none());
+        assert!(!Ticket::new(0, 0, 0).is_none());
     }
 
     #[test]
     fn age_spans_the_wrap_of_the_clock() {
-        assert_eq!(
-            Ticket::new((1 << 58) - 5, 0, 0, false).age((1 << 58) + 5),
-            10
-        );
+        assert_eq!(Ticket::new((1 << 58) - 5, 0, 0).age((1 << 58) + 5), 10);
     }
 }

@@ -171,7 +171,7 @@ impl WaitList {
     }
 
     /// The time spent on a [`timed`](Self::timed) list, by those still on it too.
-    pub(crate) fn time_waited(&self) -> Duration {
+    pub fn time_waited(&self) -> Duration {
         let mut roster = lock(&self.roster);
         roster.tick();
         roster
@@ -181,7 +181,7 @@ impl WaitList {
     }
 
     /// Whether anyone is listed or searching. A hint.
-    pub(crate) fn is_attended(&self) -> bool {
+    pub fn is_attended(&self) -> bool {
         self.due.load(Relaxed) != NOBODY || self.has_searcher()
     }
 

@@ -8,7 +8,6 @@ mod handler;
 mod limits;
 mod metrics;
 mod properties;
-mod raw;
 mod select;
 mod select_macro;
 mod support;

@@ -1,0 +1,164 @@
+//! Admission: whether a job gets in. It applies the limits and the policy, and waits for room.
+//!
+//! [`step`] makes every decision, and never waits. [`admit`] drives it for a thread, and
+//! [`admit_async`] for a future. The other functions are short ways to the same result.
+
+mod future;
+mod step;
+
+use std::task::Poll;
+use std::time::Instant;
+
+use weir_queue::raw::{Timeout, earliest, has_passed};
+use weir_queue::{Overflow, Refusal};
+
+use crate::job::{Job, Phase, Signal, Work};
+use crate::sched::{Jobs, Lane, Locator, Refused, Target};
+use crate::workers::Core;
+pub(crate) use future::{Listener, admit_async};
+use step::{retry_at, step};
+
+/// Who waits if there is no room.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Waiter {
+    /// The calling thread, for this long. Under `CallerRuns` it runs the job instead.
+    Thread(Timeout),
+    /// The future that made the call, which gets an uncounted `Timeout` if it has to.
+    Future,
+}
+
+/// One call that submits jobs.
+#[derive(Clone, Copy)]
+pub(crate) struct Request<'a> {
+    pub(crate) to: Target<'a>,
+    /// If it is cancelled, the jobs are accepted and dropped.
+    pub(crate) signal: Option<&'a Signal>,
+    pub(crate) waiter: Waiter,
+}
+
+impl Request<'_> {
+    /// For tasks without options.
+    #[inline(always)]
+    pub(crate) fn plain(timeout: Timeout) -> Self {
+        Self {
+            to: Target::lane(Lane::Normal, None),
+            signal: None,
+            waiter: Waiter::Thread(timeout),
+        }
+    }
+}
+
+/// Accepts all of `jobs` in order, or counts a refusal and says why the next was refused.
+pub(crate) fn admit<I: Jobs + ?Sized>(
+    core: &Core,
+    request: Request<'_>,
+    jobs: &mut I,
+) -> Result<(), Refusal> {
+    let (sched, lane) = (&core.sched, request.to.lane);
+    let mut started = None;
+    let outcome = loop {
+        if let Poll::Ready(outcome) = step(core, request, jobs) {
+            break outcome;
+        }
+        let Waiter::Thread(timeout) = request.waiter else {
+            return Err(Refusal::Timeout);
+        };
+        let deadline = *started.get_or_insert_with(|| timeout.deadline());
+        let was_stalled = core.workers.is_stalled();
+        // The attempt takes the room itself. If it only saw it, it would wake the next in line for
+        // the same room. It runs no user's code, so for anything else it goes back to `step`.
+        let mut attempt = || {
+            core.ledger.phase() != Phase::Running
+                || (core.workers.is_stalled() && !was_stalled)
+                || (sched.ring(lane).room() > 0
+                    && sched.push(request.to, jobs) != Err(Refused::Full))
+        };
+        let wake_at = earliest(deadline, retry_at(core, lane, was_stalled));
+        let has_news = (sched.ring(lane)).wait_for_room(&mut attempt, &|| sched.len(lane), wake_at);
+        if !has_news && has_passed(deadline) {
+            break Err(Refusal::Timeout);
+        }
+    };
+    outcome.inspect_err(|_| core.ledger.count_rejected())
+}
+
+/// Like [`admit`] for the one job `make(value)`. If it is refused it is not made.
+#[inline]
+pub(crate) fn admit_one<V>(
+    core: &Core,
+    request: Request<'_>,
+    value: V,
+    make: impl Fn(V) -> Job,
+) -> Result<(), (Refusal, V)> {
+    let Err(value) = push_quickly(core, request.to, value, &make) else {
+        return Ok(());
+    };
+    let mut value = Some(value).into_iter();
+    // One copy of `admit` serves every type of job.
+    let jobs: &mut dyn Jobs = &mut value.by_ref().map(make);
+    admit(core, request, jobs).map_err(|refusal| (refusal, value.next().expect("it was refused")))
+}
+
+#[inline(always)]
+fn push_quickly<V>(
+    core: &Core,
+    to: Target<'_>,
+    value: V,
+    make: impl FnOnce(V) -> Job,
+) -> Result<(), V> {
+    match core.is_in_own_process() {
+        true => core.sched.push_quickly(to, value, make),
+        false => Err(value),
+    }
+}
+
+/// Like [`admit_one`] for a task without options. Only its first attempt is inlined.
+#[inline(always)]
+pub(crate) fn admit_plain<W: Work<Output = ()> + 'static>(
+    core: &Core,
+    task: W,
+    timeout: Timeout,
+) -> Result<(), (Refusal, W)> {
+    let (to, ledger) = (Target::lane(Lane::Normal, None), &core.ledger);
+    push_quickly(core, to, task, |task| Job::new(ledger, task, ()))
+        .or_else(|task| admit_plain_slowly(core, task, timeout))
+}
+
+#[inline(never)]
+fn admit_plain_slowly<W: Work<Output = ()> + 'static>(
+    core: &Core,
+    task: W,
+    timeout: Timeout,
+) -> Result<(), (Refusal, W)> {
+    let mut request = Request::plain(timeout);
+    // Tasks that submit tasks soon fill a pool for good, so that case does not go through `step`.
+    if core.overflow == Overflow::Block
+        && timeout != Timeout::NoWait
+        && core.ledger.is_worker()
+        && !core.ledger.drops.is_discarding()
+        && core.sched.ring(Lane::Normal).has_no_free_slot()
+    {
+        request.to = request.to.beyond_limit();
+    }
+    admit_one(core, request, task, |task| Job::new(&core.ledger, task, ()))
+}
+
+/// Keeps the job `make(value)` until `due`. It needs no room, then or now.
+pub(crate) fn admit_later<V>(
+    core: &Core,
+    due: Instant,
+    locator: Option<&Locator>,
+    is_periodic: bool,
+    value: V,
+    make: impl Fn(V) -> Job,
+) -> Result<(), (Refusal, V)> {
+    let mut value = Some(value);
+    let outcome = match core.is_in_own_process() {
+        true => (core.sched).delay(due, locator, is_periodic, &mut || value.take().map(&make)),
+        false => Err(Refusal::Closed),
+    };
+    outcome.map_err(|refusal| {
+        core.ledger.count_rejected();
+        (refusal, value.expect("it was refused"))
+    })
+}

@@ -1,0 +1,128 @@
+//! The rules of admission, in one function that never waits.
+
+use std::task::Poll;
+use std::time::Instant;
+
+use weir_queue::raw::backoff::{NAP, spin_until};
+use weir_queue::raw::{Timeout, earliest};
+use weir_queue::{DropReason, Overflow, Refusal};
+
+use super::{Request, Waiter};
+use crate::job::{Signal, current};
+use crate::sched::{Jobs, Lane, Refused, Target};
+use crate::workers::{Core, RETRY};
+
+/// How deeply jobs nest on one thread under `CallerRuns`. A job that would nest deeper is queued
+/// beyond the limit, so a chain of tasks that each submit the next needs little stack.
+const MAX_CALLER_DEPTH: usize = 16;
+
+/// Accepts `jobs` in order, for as long as it can. `Pending` means that the submitter is to wait for
+/// room, or until [`retry_at`], and then take another step. It may run users' code.
+#[inline]
+pub(super) fn step<I: Jobs + ?Sized>(
+    core: &Core,
+    request: Request<'_>,
+    mut jobs: &mut I,
+) -> Poll<Result<(), Refusal>> {
+    let (sched, mut to) = (&core.sched, request.to);
+    // A drop handler may submit, but must not cause a drop, which would call it again without end.
+    let is_in_handler = || core.ledger.drops.is_discarding();
+    if sched.has_max_wait() && to.lane.is_outer() && jobs.len() > 0 && !is_in_handler() {
+        // Jobs that will never start must not keep these out.
+        let mut expired = sched.expired();
+        core.discard_all(|| expired.next(), DropReason::Expired);
+    }
+    // Asked for each job, since users' code that ran for the last one may have forked.
+    while core.is_in_own_process() {
+        if jobs.len() == 0 {
+            return Poll::Ready(Ok(()));
+        }
+        let mut outcome = match request.signal.is_some_and(Signal::is_cancelled) {
+            true if is_in_handler() => return Poll::Ready(Err(Refusal::Cancelled)),
+            // It should neither wait for room nor evict a job that is still wanted.
+            true => drop_new(core, to, &mut jobs, DropReason::Cancelled),
+            false => sched.push(to, jobs),
+        };
+        if outcome == Err(Refused::Full) {
+            if core.workers.is_stalled() {
+                core.offer_growth();
+            }
+            let may_wait = request.waiter != Waiter::Thread(Timeout::NoWait);
+            outcome = match core.overflow {
+                _ if is_in_handler() => return Poll::Ready(Err(Refusal::Full)),
+                Overflow::DropNewest => drop_new(core, to, &mut jobs, DropReason::Overflow),
+                Overflow::DropOldest => drop_oldest(core, to, &mut jobs),
+                Overflow::Block if may_wait => outcome,
+                Overflow::CallerRuns if may_wait => run_on_caller(core, request, &mut jobs),
+                _ => return Poll::Ready(Err(Refusal::Full)),
+            };
+        }
+        match outcome {
+            Ok(()) => {}
+            // A running task keeps the pool from being idle, so workers are there for what it adds
+            // to a drain. A stop hook comes too late for that.
+            Err(Refused::Closed) if !to.is_late && may_add_to_drain(core) => to = sched.late(to),
+            Err(Refused::Closed) => break,
+            Err(Refused::Full) if request.waiter == Waiter::Thread(Timeout::NoWait) => {
+                return Poll::Ready(Err(Refusal::Full));
+            }
+            // A task that waited for room might be the one that has to make it.
+            Err(Refused::Full) if must_not_wait(core, request) => to = to.beyond_limit(),
+            Err(Refused::Full) => return Poll::Pending,
+        }
+    }
+    Poll::Ready(Err(Refusal::Closed))
+}
+
+fn may_add_to_drain(core: &Core) -> bool {
+    core.ledger.is_in_task() && !core.setup.in_hook.is_entered()
+}
+
+/// Under `DropOldest` the wait is only ever for a preempted submitter, which needs nobody's help.
+fn must_not_wait(core: &Core, request: Request<'_>) -> bool {
+    let is_thread = request.waiter != Waiter::Future;
+    core.overflow != Overflow::DropOldest && is_thread && core.ledger.is_in_task()
+}
+
+/// When a submitter that is waiting must take another step, although there is no room.
+pub(super) fn retry_at(core: &Core, lane: Lane, is_stalled: bool) -> Option<Instant> {
+    let delay = match core.overflow {
+        Overflow::DropOldest => Some(NAP),
+        _ => is_stalled.then_some(RETRY),
+    };
+    let retry = delay.map(|delay| Instant::now() + delay);
+    earliest(retry, core.sched.next_expiry(lane))
+}
+
+fn drop_new(
+    core: &Core,
+    to: Target<'_>,
+    jobs: &mut dyn Jobs,
+    reason: DropReason,
+) -> Result<(), Refused> {
+    core.discard(core.sched.accept(to, jobs)?, reason);
+    Ok(())
+}
+
+fn drop_oldest(core: &Core, to: Target<'_>, jobs: &mut dyn Jobs) -> Result<(), Refused> {
+    // It says `Full` while the oldest job is being written, which is usually for a moment.
+    let attempt = || match core.sched.push_evicting(to, jobs) {
+        Err(Refused::Full) => None,
+        outcome => Some(outcome),
+    };
+    if let Some(evicted) = spin_until(attempt).ok_or(Refused::Full)?? {
+        core.discard(evicted, DropReason::Overflow);
+    }
+    Ok(())
+}
+
+/// Says `Full` if the caller is not to run a job now.
+fn run_on_caller(core: &Core, request: Request<'_>, jobs: &mut dyn Jobs) -> Result<(), Refused> {
+    let is_too_deep = current::caller_depth() >= MAX_CALLER_DEPTH && core.ledger.is_in_task();
+    if request.waiter == Waiter::Future || is_too_deep {
+        return Err(Refused::Full);
+    }
+    let next = core.sched.accept_to_run(request.to, jobs)?;
+    current::as_caller(&core.ledger, || core.run_as_guest(next));
+    Ok(())
+}

@@ -1,0 +1,242 @@
+//! What the jobs of one group or scope share. It is the owner of each.
+
+use std::any::Any;
+use std::sync::{Arc, Weak};
+
+use crossbeam_utils::CachePadded;
+use weir_queue::raw::sync::{Mutex, lock};
+use weir_queue::raw::{Parker, Timeout, contain, has_passed};
+use weir_queue::{DropReason, Refusal};
+
+use crate::admission::{self, Request, Waiter};
+use crate::error::Error;
+use crate::job::{CancelToken, Job, Ledger, Outcome, Owner, Phase, Receipt, Signal};
+use crate::sched::{Lane, Progress, QueueId, Target};
+use crate::workers::Core;
+
+/// What sets one group apart from another.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Rules {
+    /// How many jobs may run at once.
+    pub(crate) limit: Option<usize>,
+    /// An error or a panic cancels nothing.
+    pub(crate) carries_on: bool,
+    /// The first panic is kept for the waiter, and not given to the pool's panic handler.
+    pub(crate) keeps_panic: bool,
+}
+
+/// What has gone wrong so far. A job enters that here before its end is counted.
+#[derive(Default)]
+pub(crate) struct Record {
+    /// The errors and the panic that were kept, oldest first, until a waiter takes them.
+    pub(crate) errors: Vec<Box<dyn Any + Send>>,
+    pub(crate) panic: Option<Box<dyn Any + Send>>,
+    pub(crate) failed: bool,
+    pub(crate) panicked: bool,
+    /// Why the first job to be dropped was.
+    pub(crate) lost: Option<DropReason>,
+}
+
+pub(crate) struct Shared {
+    core: Arc<Core>,
+    lane: Lane,
+    queue: QueueId,
+    rules: Rules,
+    /// The padding also keeps the other fields, which every job reads, off the cache line of the
+    /// reference count, which every job writes.
+    pub(super) signal: CachePadded<Signal>,
+    record: Mutex<Record>,
+}
+
+// As for the pool: users' code runs with no lock held, and its panics are contained.
+impl std::panic::RefUnwindSafe for Shared {}
+
+impl Shared {
+    /// Fails if the pool would refuse this thread's jobs for good.
+    pub(crate) fn new(
+        core: &Arc<Core>,
+        lane: Lane,
+        rules: Rules,
+        token: Option<&CancelToken>,
+    ) -> Result<Arc<Self>, Error> {
+        core.check_process()?;
+        match core.ledger.phase() {
+            Phase::Running => {}
+            Phase::Draining if core.ledger.is_in_task() => {}
+            _ => return Err(Error::Closed),
+        }
+        Ok(Arc::new_cyclic(|group: &Weak<Self>| {
+            let group = Weak::clone(group);
+            let cancel = move || group.upgrade().iter().for_each(|group| group.cancel());
+            Self {
+                core: Arc::clone(core),
+                lane,
+                queue: (core.sched).open_queue(lane, rules.limit.unwrap_or(usize::MAX)),
+                rules,
+                signal: CachePadded::new(Signal::new(token, None, cancel)),
+                record: Mutex::default(),
+            }
+        }))
+    }
+
+    /// Submits the job that `make` builds from `work`, with this group as its owner.
+    #[inline]
+    pub(crate) fn submit<W>(
+        self: &Arc<Self>,
+        work: W,
+        timeout: Timeout,
+        make: impl Fn(&Ledger, W, Arc<Self>) -> Job,
+    ) -> Result<(), (Refusal, W)> {
+        let request = Request {
+            to: Target::queue(self.lane, self.queue),
+            signal: Some(&self.signal),
+            waiter: Waiter::Thread(timeout),
+        };
+        let make = |work| make(&self.core.ledger, work, Arc::clone(self));
+        admission::admit_one(&self.core, request, work, make)?;
+        // A cancel during the submit may have come too early to find the job.
+        if self.signal.is_cancelled() {
+            self.cancel();
+        }
+        Ok(())
+    }
+
+    /// Records that a job was lost because the pool refused it.
+    pub(crate) fn note_refused(&self) {
+        if self.core.is_in_own_process() {
+            lock(&self.record).lost.get_or_insert(DropReason::Cancelled);
+        }
+    }
+
+    /// Signals the running jobs, and drops all others, now and from now on.
+    pub(super) fn cancel(&self) {
+        self.signal.raise();
+        if self.core.is_in_own_process() {
+            // All at once, so that a drop handler that cancels finds none and does not recurse.
+            for job in self.core.sched.remove_all(self.queue) {
+                self.core.discard(job, DropReason::Cancelled);
+            }
+        }
+    }
+
+    /// Waits until every job has ended or been dropped, and then calls `read`, which runs no user's code.
+    ///
+    /// It does not unwind. Without a timeout it fails only inside one of the jobs, or in a forked
+    /// child.
+    pub(crate) fn wait<R>(
+        &self,
+        timeout: Timeout,
+        read: impl FnOnce(&mut Record) -> R,
+    ) -> Result<R, Error> {
+        self.wait_until_idle(timeout)?;
+        Ok(read(&mut lock(&self.record)))
+    }
+
+    fn wait_until_idle(&self, timeout: Timeout) -> Result<(), Error> {
+        let (core, deadline) = (&*self.core, timeout.deadline());
+        core.check_process()?;
+        if self.signal.section.is_entered() {
+            return Err(Error::Deadlock);
+        }
+        // The jobs may have no other worker to run them.
+        let helps = timeout == Timeout::Forever && core.ledger.is_worker();
+        // A worker that runs all the jobs itself never needs a parker.
+        let (mut since, mut parker) = (None, (!helps).then(Parker::default));
+        loop {
+            let waker = parker.as_ref().map(Parker::waker);
+            match core.sched.poll_queue(self.queue, &mut since, helps, waker) {
+                Progress::Idle => return Ok(()),
+                Progress::Run(next) => core.run_as_guest(next),
+                Progress::Wait => match &mut parker {
+                    None => parker = Some(Parker::default()),
+                    Some(parker) => {
+                        if has_passed(deadline) || !parker.spin_then_park(deadline) {
+                            core.sched.stop_waiting(self.queue, parker.waker());
+                            return Err(Error::Timeout);
+                        }
+                    }
+                },
+            }
+            // A job may have forked, and this may be the child.
+            core.check_process()?;
+        }
+    }
+
+    /// Calls `read` without waiting.
+    pub(super) fn peek<R>(&self, read: impl FnOnce(&Record) -> R) -> Result<R, Error> {
+        self.core.check_process()?;
+        Ok(read(&lock(&self.record)))
+    }
+
+    /// Records a job's error, or else its panic, and cancels the rest if the rules say so.
+    #[cold]
+    fn fail(&self, is_panic: bool, cause: Box<dyn Any + Send>) {
+        let (mut record, mut unkept) = (lock(&self.record), Some(cause));
+        if is_panic {
+            if self.rules.keeps_panic && !record.panicked {
+                record.panic = unkept.take();
+            }
+            record.panicked = true;
+        } else if self.rules.carries_on || !(record.failed || record.panicked) {
+            // Otherwise the group is cancelled, and this job's error may say no more than that.
+            record.errors.extend(unkept.take());
+            record.failed = true;
+        }
+        drop(record);
+        self.signal.section.enter(|| {
+            if !self.rules.carries_on {
+                self.cancel();
+            }
+            match unkept {
+                Some(payload) if is_panic => self.core.ledger.report_panic(payload),
+                error => _ = contain(|| drop(error)),
+            }
+        });
+    }
+}
+
+impl<E: Send + 'static> Owner<Result<(), E>> for Arc<Shared> {
+    fn signal(&self) -> Option<&Signal> {
+        Some(&self.signal)
+    }
+
+    fn reason_to_drop(&self) -> Option<DropReason> {
+        self.signal.is_cancelled().then_some(DropReason::Cancelled)
+    }
+
+    fn is_failure(output: &Result<(), E>) -> bool {
+        output.is_err()
+    }
+
+    #[inline]
+    fn end(self, outcome: Outcome<Result<(), E>>, receipt: Receipt<'_>) {
+        match outcome {
+            Outcome::Returned(Ok(())) => {}
+            Outcome::Returned(Err(error)) => self.fail(false, Box::new(error)),
+            Outcome::Panicked(payload) => self.fail(true, payload),
+            Outcome::Dropped(reason) => _ = lock(&self.record).lost.get_or_insert(reason),
+        }
+        // The handlers that a failure calls may have forked.
+        if self.core.is_in_own_process() {
+            self.core.sched.finish(self.queue, receipt);
+        }
+    }
+}
+
+impl Drop for Shared {
+    /// Each job holds a reference, so all have ended.
+    fn drop(&mut self) {
+        if self.core.is_in_own_process() {
+            self.core.sched.close_queue(self.queue);
+        }
+    }
+}
+
+impl Drop for Record {
+    /// The last reference to a group may be a worker's, which an error's destructor must not end.
+    fn drop(&mut self) {
+        for unread in self.errors.drain(..).chain(self.panic.take()) {
+            contain(|| drop(unread));
+        }
+    }
+}

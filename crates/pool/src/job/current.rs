@@ -1,0 +1,167 @@
+//! What a running task can ask about itself.
+//!
+//! The answers are in a frame on the thread's stack. A frame copies what it needs from the one around
+//! it, so an answer takes the same time however deeply waits are nested. No thread-local here has a
+//! destructor, so nothing is left on a C program's threads.
+
+use std::any::Any;
+use std::cell::{Cell, OnceCell};
+use std::ptr;
+
+use super::{Ledger, Phase, Signal};
+
+/// Who a worker is.
+pub(crate) struct Identity {
+    pub(crate) index: usize,
+    pub(crate) context: OnceCell<Box<dyn Any>>,
+}
+
+impl Identity {
+    pub(crate) fn new(index: usize) -> Self {
+        let context = OnceCell::new();
+        Self { index, context }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Frame<'a> {
+    /// The pool whose job is running.
+    pool: &'a Ledger,
+    signal: Option<&'a Signal>,
+    /// The pool that this thread is a worker of, which may be another.
+    home: Option<(&'a Ledger, &'a Identity)>,
+    /// How many jobs this thread is in the middle of under `CallerRuns`.
+    caller_depth: usize,
+}
+
+impl<'a> Frame<'a> {
+    /// The frame for a job of `pool`, inside `outer`.
+    #[inline]
+    fn inside(outer: Option<&Frame<'a>>, pool: &'a Ledger, signal: Option<&'a Signal>) -> Self {
+        Self {
+            pool,
+            signal,
+            home: outer.and_then(|outer| outer.home),
+            caller_depth: outer.map_or(0, |outer| outer.caller_depth),
+        }
+    }
+
+    /// The thread, if it is a worker of the running job's pool.
+    fn worker(&self) -> Option<&'a Identity> {
+        let (home, worker) = self.home?;
+        ptr::eq(home, self.pool).then_some(worker)
+    }
+}
+
+#[cfg(not(loom))]
+thread_local! {
+    static CURRENT: Cell<*const ()> = const { Cell::new(ptr::null()) };
+    /// The id of the pool that started this thread.
+    static STARTED_BY: Cell<Option<u64>> = const { Cell::new(None) };
+}
+#[cfg(loom)]
+loom::thread_local! {
+    static CURRENT: Cell<*const ()> = Cell::new(ptr::null());
+    static STARTED_BY: Cell<Option<u64>> = Cell::new(None);
+}
+
+#[inline]
+fn enter<R>(frame: Frame<'_>, f: impl FnOnce() -> R) -> R {
+    struct Restore(*const ());
+    impl Drop for Restore {
+        #[inline]
+        fn drop(&mut self) {
+            CURRENT.with(|current| current.set(self.0));
+        }
+    }
+    let _restore = Restore(CURRENT.with(|current| current.replace((&raw const frame).cast())));
+    f()
+}
+
+#[inline]
+fn with<R>(f: impl FnOnce(Option<&Frame<'_>>) -> R) -> R {
+    // SAFETY: the pointer is null or points to the frame of an `enter` further up this thread's
+    // stack, which outlasts this call. `f` takes any lifetime, so it cannot keep the borrows.
+    f(unsafe { CURRENT.with(Cell::get).cast::<Frame<'_>>().as_ref() })
+}
+
+/// Calls `f` as one of the pool's workers.
+pub(crate) fn as_worker<R>(pool: &Ledger, worker: &Identity, f: impl FnOnce() -> R) -> R {
+    STARTED_BY.with(|id| id.set(Some(pool.id)));
+    let mut frame = Frame::inside(None, pool, None);
+    frame.home = Some((pool, worker));
+    enter(frame, f)
+}
+
+/// Calls `f`, in which a submitter runs one of the pool's jobs.
+pub(crate) fn as_caller<R>(pool: &Ledger, f: impl FnOnce() -> R) -> R {
+    with(|outer| {
+        let mut frame = Frame::inside(outer, pool, None);
+        frame.caller_depth += 1;
+        pool.on_caller.enter(|| enter(frame, f))
+    })
+}
+
+/// Calls `f`, a job of `pool` for which [`is_cancelled`] also asks `signal`.
+#[inline]
+pub(super) fn with_signal<R>(pool: &Ledger, signal: &Signal, f: impl FnOnce() -> R) -> R {
+    with(|outer| enter(Frame::inside(outer, pool, Some(signal)), f))
+}
+
+/// How many calls of [`as_caller`] this thread is inside.
+pub(crate) fn caller_depth() -> usize {
+    with(|frame| frame.map_or(0, |frame| frame.caller_depth))
+}
+
+/// The phase of the pool whose job is running.
+pub(crate) fn phase() -> Option<Phase> {
+    with(|frame| Some(frame?.pool.phase()))
+}
+
+impl Ledger {
+    /// Whether this thread is one of the pool's workers.
+    #[inline]
+    pub(crate) fn is_worker(&self) -> bool {
+        with(|frame| frame?.home.map(|(home, _)| ptr::eq(home, self))) == Some(true)
+    }
+
+    /// Whether this thread is one of the pool's workers, or runs one of its tasks.
+    pub(crate) fn is_in_task(&self) -> bool {
+        self.is_worker() || self.on_caller.is_entered()
+    }
+
+    /// Whether the pool started this thread. That stays so after the worker has left, while its
+    /// thread-locals are dropped: one of them may own the pool, which is yet to join the thread.
+    pub(crate) fn started_this_thread(&self) -> bool {
+        STARTED_BY.with(Cell::get) == Some(self.id)
+    }
+}
+
+/// Whether the calling task has been asked to stop: by its handle, its token, its group, or an
+/// immediate shutdown. Outside a task it is false.
+///
+/// Nothing interrupts a running task. One that may take long should ask now and then.
+pub fn is_cancelled() -> bool {
+    with(|frame| {
+        frame.is_some_and(|frame| {
+            frame.pool.phase() == Phase::Stopping || frame.signal.is_some_and(Signal::is_cancelled)
+        })
+    })
+}
+
+/// The calling worker's index, or `None` on another thread.
+///
+/// It is below the pool's size, or the size before the pool last shrank. No two workers of a pool
+/// have the same index at once, from the start hook to the stop hook.
+pub fn worker_index() -> Option<usize> {
+    with(|frame| Some(frame?.worker()?.index))
+}
+
+/// Calls `f` with the calling worker's [context](crate::Builder::context). Returns `None` if this is
+/// not a worker, or its context is not a `C`.
+///
+/// The reference is shared because a task that waits for another may run it meanwhile. As in a
+/// thread-local, put what must change in a `RefCell`.
+pub fn with_context<C: Any, R>(f: impl FnOnce(&C) -> R) -> Option<R> {
+    with(|frame| frame?.worker()?.context.get()?.downcast_ref().map(f))
+}

@@ -1,0 +1,215 @@
+//! What every job of a pool needs: the counts of their ends, the handlers, and the pool's phase.
+//!
+//! Only four things are counted: jobs accepted (by the scheduler), started, completed and dropped.
+//! `queued` and `running` are differences, so they do not depend on where a job is kept. Each
+//! worker has counters of its own: one that all of them wrote would cost more than a task.
+//!
+//! Counts are raised with Release and read with Acquire, later stages first. A reader that sees a
+//! job completed therefore also sees it started and accepted, along with all that it submitted.
+
+use std::any::Any;
+use std::cell::Cell;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use crossbeam_utils::CachePadded;
+use weir_queue::raw::sync::{AtomicU64, AtomicUsize, Mutex, lock};
+use weir_queue::raw::sys::Process;
+use weir_queue::raw::{DropHandler, Drops, Section, contain};
+
+use super::Task;
+use super::spares::Spares;
+
+/// A user's panic handler.
+pub(crate) type PanicHandler = Box<dyn Fn(Box<dyn Any + Send>) + Send + Sync>;
+
+/// A pool only ever moves down this list, perhaps skipping a step.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Phase {
+    Running,
+    /// Shutting down, and running what was accepted.
+    Draining,
+    /// Shutting down, and dropping what has not started.
+    Stopping,
+    /// Nothing is queued or running, or ever will be. The workers leave.
+    Over,
+}
+
+/// The jobs that one worker, or all other threads together, have started and completed.
+#[derive(Default)]
+pub(crate) struct Counts {
+    started: AtomicU64,
+    completed: AtomicU64,
+}
+
+pub(crate) struct Ledger {
+    /// Tells the pool from every other, even from a later one at the same address.
+    pub(super) id: u64,
+    pub(crate) process: Process,
+    /// Release pairs with Acquire, so whoever sees a phase also finds the scheduler closed for it.
+    phase: AtomicUsize,
+    pub(super) has_drop_handler: bool,
+    on_panic: Option<PanicHandler>,
+    pub(super) spares: Spares,
+    /// By worker index. A worker's successor carries its counts on.
+    workers: Mutex<Vec<Arc<CachePadded<Counts>>>>,
+    /// For jobs run by a submitter or a waiter. This and the next two are written often, by any
+    /// thread, so each has a cache line to itself.
+    guests: CachePadded<Counts>,
+    pub(crate) drops: CachePadded<Drops<Task>>,
+    rejected: CachePadded<AtomicU64>,
+    failed: AtomicU64,
+    /// Periodic tasks that were ended between two runs, and whose closures have been dropped.
+    released: AtomicU64,
+    /// Entered by a submitter while it runs a job.
+    pub(super) on_caller: Section,
+}
+
+impl Ledger {
+    pub(crate) fn new(on_drop: Option<DropHandler<Task>>, on_panic: Option<PanicHandler>) -> Self {
+        // Relaxed: an id only has to differ.
+        static NEXT_ID: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(0);
+        Self {
+            id: NEXT_ID.fetch_add(1, Relaxed),
+            process: Process::current(),
+            phase: AtomicUsize::new(Phase::Running as usize),
+            has_drop_handler: on_drop.is_some(),
+            on_panic,
+            spares: Spares::default(),
+            workers: Mutex::default(),
+            guests: CachePadded::default(),
+            drops: CachePadded::new(Drops::new(on_drop)),
+            rejected: CachePadded::default(),
+            failed: AtomicU64::new(0),
+            released: AtomicU64::new(0),
+            on_caller: Section::default(),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn phase(&self) -> Phase {
+        [
+            Phase::Running,
+            Phase::Draining,
+            Phase::Stopping,
+            Phase::Over,
+        ][self.phase.load(Acquire)]
+    }
+
+    /// Only the workers' orders do this, under their lock.
+    pub(crate) fn set_phase(&self, phase: Phase) {
+        self.phase.store(phase as usize, Release);
+    }
+
+    /// The counts of the worker with this index.
+    pub(crate) fn counts_of(&self, index: usize) -> Arc<CachePadded<Counts>> {
+        let mut workers = lock(&self.workers);
+        let len = workers.len().max(index + 1);
+        workers.resize_with(len, Arc::default);
+        Arc::clone(&workers[index])
+    }
+
+    fn sum(&self, count: fn(&Counts) -> &AtomicU64) -> u64 {
+        let workers = lock(&self.workers);
+        let all = workers.iter().map(Arc::as_ref).chain([&self.guests]);
+        all.map(|counts| count(counts).load(Acquire)).sum()
+    }
+
+    pub(crate) fn started(&self) -> u64 {
+        self.sum(|counts| &counts.started)
+    }
+
+    pub(crate) fn completed(&self) -> u64 {
+        self.sum(|counts| &counts.completed)
+    }
+
+    /// How many jobs have ended in any way.
+    pub(crate) fn ended(&self) -> u64 {
+        self.completed() + self.drops.counts().iter().sum::<u64>() + self.released.load(Acquire)
+    }
+
+    pub(crate) fn failed(&self) -> u64 {
+        self.failed.load(Acquire)
+    }
+
+    pub(crate) fn rejected(&self) -> u64 {
+        self.rejected.load(Relaxed)
+    }
+
+    pub(super) fn count_failed(&self) {
+        self.failed.fetch_add(1, Release);
+    }
+
+    pub(super) fn count_released(&self) {
+        self.released.fetch_add(1, Release);
+    }
+
+    pub(crate) fn count_rejected(&self) {
+        self.rejected.fetch_add(1, Relaxed);
+    }
+
+    /// Passes a panic that no handle will see to the panic handler.
+    #[cold]
+    pub(crate) fn report_panic(&self, payload: Box<dyn Any + Send>) {
+        contain(|| match &self.on_panic {
+            Some(handler) => handler(payload),
+            None => drop(payload),
+        });
+    }
+}
+
+/// A thread that runs a pool's jobs, and where it counts them.
+pub(crate) struct Runner<'a> {
+    pub(crate) ledger: &'a Ledger,
+    counts: &'a Counts,
+    /// It is a worker's own loop: nobody else writes `counts`, and it looks for another job next.
+    pub(crate) is_worker_loop: bool,
+    /// Set by a job whose end let another job start, and that left it to this worker's loop to take
+    /// that job or else to wake a worker for it.
+    pub(crate) owes_wake_up: Cell<bool>,
+}
+
+impl<'a> Runner<'a> {
+    /// For a worker's loop, with that worker's [counts](Ledger::counts_of).
+    pub(crate) fn worker(ledger: &'a Ledger, counts: &'a Counts) -> Self {
+        Self {
+            counts,
+            is_worker_loop: true,
+            ..Self::guest(ledger)
+        }
+    }
+
+    /// For a submitter or a waiter.
+    pub(crate) fn guest(ledger: &'a Ledger) -> Self {
+        Self {
+            ledger,
+            counts: &ledger.guests,
+            is_worker_loop: false,
+            owes_wake_up: Cell::new(false),
+        }
+    }
+
+    /// A number that changes whenever this runner starts a job.
+    pub(crate) fn started(&self) -> u64 {
+        self.counts.started.load(Relaxed)
+    }
+
+    #[inline(always)]
+    pub(super) fn count_started(&self) {
+        self.raise(&self.counts.started);
+    }
+
+    #[inline(always)]
+    pub(super) fn count_completed(&self) {
+        self.raise(&self.counts.completed);
+    }
+
+    #[inline(always)]
+    fn raise(&self, count: &AtomicU64) {
+        if self.is_worker_loop {
+            count.store(count.load(Relaxed) + 1, Release);
+        } else {
+            count.fetch_add(1, Release);
+        }
+    }
+}

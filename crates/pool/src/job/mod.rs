@@ -1,0 +1,146 @@
+//! Jobs, and what happens to one once it has left the scheduler. It imports no other room.
+//!
+//! A *job* is some [`Work`] together with its [`Owner`], who hears how the work ended: a handle, a
+//! group, or nobody.
+//!
+//! | File | Holds |
+//! |---|---|
+//! | `mod`, `spares` | [`Job`], which erases both types, and memory for the jobs that do not fit in it |
+//! | `work` | What a job does, and the form in which the drop handler gets it |
+//! | `protocol` | How every job is run or dropped, and counted |
+//! | `ledger` | The pool's counts and handlers |
+//! | `cancel`, `current` | Asking a job to stop, and what a running job can ask |
+
+mod cancel;
+pub(crate) mod current;
+mod ledger;
+mod protocol;
+mod spares;
+mod work;
+
+use std::marker::PhantomData;
+use std::mem::MaybeUninit;
+use std::ptr::NonNull;
+
+use weir_queue::DropReason;
+
+pub use cancel::CancelToken;
+pub(crate) use cancel::Signal;
+pub(crate) use ledger::{Ledger, PanicHandler, Phase, Runner};
+pub(crate) use protocol::{Outcome, Owner, Receipt};
+pub use work::{Dropped, Task, Work, downcast};
+
+/// Enough for a C task, or for a closure that captures three words.
+type Payload = MaybeUninit<[u64; 3]>;
+
+/// Whether a `T` is kept in the payload itself. If not, the payload points to it.
+const fn fits<T>() -> bool {
+    size_of::<T>() <= size_of::<Payload>() && align_of::<T>() <= align_of::<Payload>()
+}
+
+/// The two ways to end a job of one type. Each consumes the payload.
+struct VTable {
+    run: unsafe fn(&Payload, &Runner<'_>),
+    discard: unsafe fn(&Payload, Receipt<'_>),
+}
+
+/// Any work and its owner, in four words.
+///
+/// It has no destructor: a job is made only once it is accepted, and must then be run or discarded
+/// with the ledger that it was made with. None of those calls unwinds.
+#[must_use]
+#[repr(C)]
+pub(crate) struct Job {
+    payload: Payload,
+    /// Always initialised. The wrapper hides the reference's niche: an `Option` that used it would
+    /// be copied in uneven pieces, and reading across those stalls the CPU for as long as a task takes.
+    vtable: MaybeUninit<&'static VTable>,
+    /// The contents are `Send`, but need not be `Sync`.
+    contents: PhantomData<Box<dyn Send>>,
+}
+
+impl Job {
+    #[inline(always)]
+    pub(crate) fn new<W, O>(ledger: &Ledger, work: W, owner: O) -> Self
+    where
+        W: Work + 'static,
+        O: Owner<W::Output>,
+    {
+        // SAFETY: the work borrows nothing.
+        unsafe { Self::borrowing(ledger, work, owner) }
+    }
+
+    /// # Safety
+    ///
+    /// What `work` borrows lasts until the owner has been told of the job's end, unless the job is
+    /// never run or discarded.
+    #[inline(always)]
+    pub(crate) unsafe fn borrowing<W, O>(ledger: &Ledger, work: W, owner: O) -> Self
+    where
+        W: Work,
+        O: Owner<W::Output>,
+    {
+        let mut payload = Payload::uninit();
+        let start = payload.as_mut_ptr();
+        // SAFETY: the payload is large enough, and aligned, for what fits and for a pointer.
+        unsafe {
+            if fits::<(W, O)>() {
+                start.cast::<(W, O)>().write((work, owner));
+            } else {
+                let block = ledger.spares.store((work, owner));
+                start.cast::<NonNull<(W, O)>>().write(block);
+            }
+        }
+        let vtable = const {
+            &VTable {
+                run: |payload, runner| {
+                    // SAFETY: this table is only paired with a payload made from a `(W, O)`, and a
+                    // job calls one of its functions, once.
+                    let (work, owner) = unsafe { unpack::<(W, O)>(payload, runner.ledger) };
+                    protocol::run(work, owner, runner);
+                },
+                discard: |payload, receipt| {
+                    // SAFETY: likewise.
+                    let (work, owner) = unsafe { unpack::<(W, O)>(payload, receipt.ledger) };
+                    protocol::discard(work, owner, receipt);
+                },
+            }
+        };
+        Self {
+            payload,
+            vtable: MaybeUninit::new(vtable),
+            contents: PhantomData,
+        }
+    }
+
+    /// Runs the job, unless its owner no longer wants it.
+    #[inline(always)]
+    pub(crate) fn run(self, runner: &Runner<'_>) {
+        // SAFETY: the table is initialised and is the payload's own, and the job is used up.
+        unsafe { (self.vtable.assume_init().run)(&self.payload, runner) }
+    }
+
+    /// Gives the job to the drop handler. `is_accepted` is false only for a periodic task between
+    /// two runs, which does not count as dropped.
+    pub(crate) fn discard(self, ledger: &Ledger, reason: DropReason, is_accepted: bool) {
+        let receipt = Receipt::for_drop(ledger, reason, is_accepted);
+        // SAFETY: as in `run`.
+        unsafe { (self.vtable.assume_init().discard)(&self.payload, receipt) }
+    }
+}
+
+/// # Safety
+///
+/// `payload` was made from a `T`, and is not used again.
+#[inline(always)]
+unsafe fn unpack<T>(payload: &Payload, ledger: &Ledger) -> T {
+    let start = payload.as_ptr();
+    // SAFETY: the caller's promise, and this makes the same choice as `Job::borrowing`.
+    unsafe {
+        if fits::<T>() {
+            start.cast::<T>().read()
+        } else {
+            ledger.spares.retrieve(start.cast::<NonNull<T>>().read())
+        }
+    }
+}

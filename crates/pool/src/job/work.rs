@@ -1,0 +1,93 @@
+//! What a job does, and the form in which the drop handler gets it.
+
+use std::any::Any;
+use std::fmt;
+
+use weir_queue::DropReason;
+
+use super::Ledger;
+
+/// Something to do: a closure, or a type that the C library can name and so get back.
+pub trait Work: Send + Sized {
+    /// What its owner gets.
+    type Output;
+
+    /// Does the work. It may panic.
+    fn call(self) -> Self::Output;
+
+    /// Disposes of work that will not be called, under the rules for a drop handler.
+    fn give_up(self, dropped: Dropped<'_>);
+}
+
+impl<T, F: FnOnce() -> T + Send + 'static> Work for F {
+    type Output = T;
+
+    #[inline(always)]
+    fn call(self) -> T {
+        self()
+    }
+
+    fn give_up(self, dropped: Dropped<'_>) {
+        dropped.hand_over(self);
+    }
+}
+
+/// Why work is [given up](Work::give_up), and the way to the pool's drop handler.
+pub struct Dropped<'a> {
+    pub(super) ledger: &'a Ledger,
+    /// The reason that the handler is to be told.
+    pub reason: DropReason,
+}
+
+impl Dropped<'_> {
+    /// Passes `task` to the pool's drop handler, or drops it if there is none.
+    pub fn hand_over(self, task: impl Work + 'static) {
+        if self.ledger.has_drop_handler {
+            let task = Task(Box::new(task));
+            self.ledger.drops.hand_over(task, self.reason);
+        }
+    }
+}
+
+impl fmt::Debug for Dropped<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Dropped").field(&self.reason).finish()
+    }
+}
+
+trait AnyWork: Send {
+    fn run(self: Box<Self>);
+    fn into_any(self: Box<Self>) -> Box<dyn Any>;
+}
+
+impl<W: Work + 'static> AnyWork for W {
+    fn run(self: Box<Self>) {
+        Work::call(*self);
+    }
+
+    fn into_any(self: Box<Self>) -> Box<dyn Any> {
+        self
+    }
+}
+
+/// A task that a pool accepted and did not run, as its [drop handler](crate::Builder::on_drop)
+/// gets it. Dropping it drops the closure.
+pub struct Task(Box<dyn AnyWork>);
+
+impl Task {
+    /// Runs the task on this thread. The pool still counts it as dropped.
+    pub fn run(self) {
+        self.0.run();
+    }
+}
+
+/// Gets back what was submitted if it is a `W`, and otherwise drops it.
+pub fn downcast<W: Work + 'static>(task: Task) -> Option<W> {
+    task.0.into_any().downcast().ok().map(|work| *work)
+}
+
+impl fmt::Debug for Task {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Task").finish_non_exhaustive()
+    }
+}

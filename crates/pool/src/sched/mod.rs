@@ -1,0 +1,252 @@
+//! The scheduler: the only owner of waiting jobs, which says which is next. It runs no user's code.
+//!
+//! # Lanes, rings and sub-queues
+//!
+//! A job waits in a [`Lane`]. Each lane has a *ring*, which takes no lock and holds only plain
+//! tasks, and any number of *sub-queues* under the scheduler's one lock. A job that may leave early
+//! is *listed* in a sub-queue, from which it can be removed at once. Each group has a sub-queue,
+//! and each lane has one of its own for the rest. Of a lane's sub-queues, the next to be served is
+//! the one with the oldest job, among those that are below their limit on running jobs.
+//!
+//! # One capacity
+//!
+//! To list a job, a submitter *suspends* the lane's ring. Until a plain submitter resumes it, under
+//! the lock, the ring only shrinks, so the room is known exactly. By then the ring's limit is the
+//! lane's limit less the listed jobs, which holds the lock-free submitters to the same total.
+//!
+//! # One order
+//!
+//! A listed job notes its *position*: how many jobs had entered the ring before it. The lane's
+//! *barrier* is the position of its next listed job. A worker takes from the ring only below the
+//! barrier, and takes the listed job only once the ring has been emptied up to it. It reads the
+//! barrier after it has seen the ring's job, whose submitter came after any job listed before it.
+//!
+//! | File | Holds |
+//! |---|---|
+//! | `subqueue`, `lists` | One sub-queue; all that is under the lock, and what is published from it |
+//! | `push`, `pop`, `remove` | The ways in; the choice of the next job; the other ways out |
+//! | `tracked` | Sub-queues that count their jobs to the end, and can be waited for |
+//! | `timers` | Jobs that are not due yet |
+//! | `limit` | `target_wait` |
+
+mod limit;
+mod lists;
+mod pop;
+mod push;
+mod remove;
+mod subqueue;
+mod timers;
+mod tracked;
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::task::Waker;
+use std::time::Instant;
+
+use crossbeam_utils::CachePadded;
+use weir_queue::raw::sync::{AtomicU64, Mutex};
+use weir_queue::raw::{Alarm, Config, Fifo, Histogram, Meter, Order, WaitList, nanos};
+use weir_queue::{BuildError, Percentiles};
+
+use crate::job::Job;
+use lists::Lists;
+pub(crate) use pop::{Next, Picker};
+pub(crate) use push::{Jobs, Refused, Target};
+pub(crate) use remove::Locator;
+pub(crate) use tracked::Progress;
+
+/// Where a job waits for a worker.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Lane {
+    /// Jobs of scopes, due timers, and what a task submits to its own full pool. It has no limit.
+    Inner,
+    /// Long work that comes in pieces: streams and parallel loops. It has no limit and uses no ring.
+    Turns,
+    /// Users' tasks. Each of these three has the pool's limit. High and low need priorities.
+    High,
+    Low,
+    Normal,
+}
+
+const LANES: usize = 5;
+
+impl Lane {
+    /// Whether users submit to it, so that the limit, the policy and `max_wait` apply.
+    pub(crate) fn is_outer(self) -> bool {
+        !matches!(self, Self::Inner | Self::Turns)
+    }
+}
+
+/// Names a sub-queue. That of a lane's own is the lane's number.
+pub(crate) type QueueId = usize;
+
+/// The sub-queue of the inner lane to which timers go when they are due.
+const DUE: QueueId = LANES;
+
+/// The barrier of a lane in which no listed job can start.
+const NO_BARRIER: u64 = u64::MAX;
+
+/// Counts that are changed under the lock and read without it. Release pairs with Acquire.
+#[derive(Default)]
+struct Totals {
+    /// Jobs that were accepted other than through a ring.
+    accepted: AtomicU64,
+    /// Periodic tasks that were taken out between two runs.
+    withdrawn: AtomicU64,
+    /// Jobs that are not due yet.
+    scheduled: AtomicU64,
+    /// Listed jobs, by lane.
+    listed: [AtomicU64; LANES],
+}
+
+pub(crate) struct Scheduler {
+    /// The normal lane's ring, where a submit finds it without following a pointer.
+    normal: Fifo<Job>,
+    /// The rings of the other lanes in use, by their numbers.
+    others: Box<[Fifo<Job>]>,
+    /// The lanes in use, in the order in which they are served.
+    order: &'static [Lane],
+    /// By lane. Stored under the lock with Release, and loaded with Acquire.
+    barriers: CachePadded<[AtomicU64; LANES]>,
+    lists: CachePadded<Mutex<Lists>>,
+    totals: CachePadded<Totals>,
+    limit: limit::Limit,
+    /// In nanoseconds. With it, every job is listed, since any may expire.
+    max_wait: Option<u64>,
+    /// Time zero, for the times that are kept as nanoseconds.
+    epoch: Instant,
+    /// Chooses the listed jobs whose times are measured.
+    meter: Meter,
+    /// Workers that wait for a job.
+    pub(crate) idle: Arc<WaitList>,
+}
+
+impl Scheduler {
+    /// `alarm` wakes `on_due` when it is time to call [`fire`](Self::fire).
+    pub(crate) fn new(
+        config: &Config,
+        priorities: bool,
+        alarm: Alarm,
+        on_due: Waker,
+    ) -> Result<Self, BuildError> {
+        use Lane::{High, Inner, Low, Normal, Turns};
+        config.check()?;
+        let order: &[Lane] = match priorities {
+            true => &[Inner, Turns, High, Normal, Low],
+            false => &[Inner, Turns, Normal],
+        };
+        let idle = Arc::new(WaitList::new(Order::Newest));
+        let mut others = Vec::with_capacity(order.len() - 1);
+        for &lane in order.iter().filter(|&&lane| lane != Normal) {
+            let capacity = config.capacity.filter(|_| lane.is_outer());
+            others.push(Fifo::new(capacity, Arc::clone(&idle))?);
+        }
+        Ok(Self {
+            normal: Fifo::new(config.capacity, Arc::clone(&idle))?,
+            others: others.into(),
+            order,
+            barriers: CachePadded::new([NO_BARRIER; LANES].map(AtomicU64::new)),
+            lists: CachePadded::new(Mutex::new(Lists::new(config, alarm, on_due))),
+            totals: CachePadded::default(),
+            limit: limit::Limit::new(config),
+            max_wait: config.max_wait.map(nanos),
+            epoch: Instant::now(),
+            meter: Meter::default(),
+            idle,
+        })
+    }
+
+    /// The ring of a lane that is in use. Submitters wait for the lane's room on it.
+    #[inline(always)]
+    pub(crate) fn ring(&self, lane: Lane) -> &Fifo<Job> {
+        match lane {
+            Lane::Normal => &self.normal,
+            _ => &self.others[lane as usize],
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn has_priorities(&self) -> bool {
+        self.order.len() == LANES
+    }
+
+    #[inline]
+    pub(crate) fn has_max_wait(&self) -> bool {
+        self.max_wait.is_some()
+    }
+
+    fn lanes(&self) -> impl Iterator<Item = Lane> + use<> {
+        self.order.iter().copied()
+    }
+
+    #[inline(always)]
+    fn barrier(&self, lane: Lane) -> u64 {
+        self.barriers[lane as usize].load(Acquire)
+    }
+
+    fn now(&self) -> u64 {
+        nanos(self.epoch.elapsed())
+    }
+
+    /// How many jobs wait in a lane, including those that their group's limit holds back.
+    pub(crate) fn len(&self, lane: Lane) -> usize {
+        self.ring(lane).len() + self.totals.listed[lane as usize].load(Relaxed) as usize
+    }
+
+    /// Whether a lane has a job that could start.
+    #[inline]
+    fn has_work(&self, lane: Lane) -> bool {
+        self.barrier(lane) != NO_BARRIER || !self.ring(lane).is_empty()
+    }
+
+    /// Whether a job could start in any lane but the one for turns.
+    pub(crate) fn has_tasks(&self) -> bool {
+        (self.lanes()).any(|lane| lane != Lane::Turns && self.has_work(lane))
+    }
+
+    /// Whether any job could start.
+    pub(crate) fn has_any_work(&self) -> bool {
+        self.lanes().any(|lane| self.has_work(lane))
+    }
+
+    /// Wakes an idle worker if a job could start.
+    pub(crate) fn wake_worker(&self) {
+        (self.idle).pass_on(WaitList::URGENT, || self.has_any_work().into());
+    }
+
+    /// Has every submitter that waits for room look again.
+    pub(crate) fn wake_submitters(&self) {
+        (self.lanes()).for_each(|lane| self.ring(lane).senders().notify_all());
+    }
+
+    /// How many jobs were ever accepted. Read it after any count of their ends.
+    pub(crate) fn accepted(&self) -> u64 {
+        let through_rings: u64 = self.lanes().map(|lane| self.ring(lane).sent()).sum();
+        through_rings + self.totals.accepted.load(Acquire)
+    }
+
+    /// How many jobs have ended or have yet to: the accepted ones, and withdrawn periodic tasks.
+    pub(crate) fn owed(&self) -> u64 {
+        self.accepted() + self.totals.withdrawn.load(Acquire)
+    }
+
+    pub(crate) fn scheduled(&self) -> u64 {
+        self.totals.scheduled.load(Acquire)
+    }
+
+    /// The most jobs that ever waited in one lane.
+    pub(crate) fn peak(&self) -> u64 {
+        let peak = |lane| self.ring(lane).raise_peak(self.len(lane));
+        self.lanes().map(peak).max().unwrap_or(0)
+    }
+
+    /// The time that submitters have waited for room.
+    pub(crate) fn blocked(&self) -> std::time::Duration {
+        let blocked = |lane| self.ring(lane).senders().time_waited();
+        self.lanes().map(blocked).sum()
+    }
+
+    pub(crate) fn waits(&self) -> Percentiles {
+        Histogram::combine(self.lanes().map(|lane| self.ring(lane).waits()))
+    }
+}

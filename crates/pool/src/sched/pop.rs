@@ -1,0 +1,240 @@
+//! Which job a worker takes next.
+//!
+//! A worker takes from the first lane in the scheduler's order that has a job, with two exceptions.
+//! A lane that it has passed over many times comes first, so that none is starved. And turns share
+//! the worker's time equally with users' tasks: after a turn, tasks come first for as long as it took.
+
+use std::cell::Cell;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use weir_queue::DropReason;
+use weir_queue::raw::{Delivery, nanos};
+
+use super::lists::Locked;
+use super::{DUE, LANES, Lane, NO_BARRIER, QueueId, Scheduler};
+use crate::job::{Job, Phase};
+
+/// How many jobs a worker takes from earlier lanes before it looks at a later one out of turn.
+const MOST_PASSES: u8 = 32;
+
+/// A job that has left the scheduler, to be run.
+#[must_use]
+pub(crate) struct Next {
+    pub(crate) job: Job,
+    pub(crate) lane: Lane,
+    /// If it is a sample, how many jobs it stands for; else 0.
+    pub(crate) span: u32,
+    /// Why it must be dropped instead.
+    pub(crate) reason_to_drop: Option<DropReason>,
+}
+
+impl Next {
+    #[inline]
+    pub(super) fn new(lane: Lane, job: Job, span: u32) -> Self {
+        Self {
+            job,
+            lane,
+            span,
+            reason_to_drop: None,
+        }
+    }
+}
+
+/// What one worker remembers of its past choices.
+#[derive(Default)]
+pub(crate) struct Picker {
+    /// For each lane, how many jobs it has taken from earlier ones since it last looked there.
+    passes: [u8; LANES],
+    /// The nanoseconds that it has spent on turns, less those on tasks, while there were both.
+    balance: i64,
+    /// How many listed jobs it has taken since it last found none.
+    streak: Cell<u64>,
+}
+
+impl Picker {
+    /// Notes how long a job took for which [`Scheduler::is_sharing_time`] was true.
+    pub(crate) fn charge(&mut self, lane: Lane, time: Duration) {
+        let time = nanos(time) as i64;
+        self.balance += if lane == Lane::Turns { time } else { -time };
+    }
+}
+
+impl Scheduler {
+    /// The short path, on which a busy pool of plain tasks spends its time. It passes one job from a
+    /// ring to `run`, or to `start` if the job needs more than that. If it returns false, go on with
+    /// [`pop`](Self::pop), which also explains `may_start`.
+    #[inline(always)]
+    pub(crate) fn pop_quickly(
+        &self,
+        picker: &mut Picker,
+        may_start: impl Fn() -> bool,
+        run: impl FnOnce(Job),
+        start: impl FnOnce(Next),
+    ) -> bool {
+        let listed_earlier = self.barrier(Lane::Inner) & self.barrier(Lane::Turns) != NO_BARRIER;
+        if listed_earlier || self.has_priorities() {
+            return false;
+        }
+        picker.balance = 0;
+        let (inner, passes) = (self.ring(Lane::Inner), &mut picker.passes);
+        let (lane, ring) = if inner.is_empty() {
+            (Lane::Normal, &self.normal)
+        } else if passes[Lane::Normal as usize] < MOST_PASSES {
+            passes[Lane::Normal as usize] += 1;
+            (Lane::Inner, inner)
+        } else {
+            return false;
+        };
+        ring.take_quickly(
+            #[inline(always)]
+            |serial| serial < self.barrier(lane) && may_start(),
+            run,
+            |Delivery { item, span }| start(Next::new(lane, item, span)),
+        )
+    }
+
+    /// Takes the job whose turn it is, if `may_start` says so. That is asked after the job is found
+    /// and before it is taken, so it sees whatever the job's submitter had done before the submit.
+    pub(crate) fn pop(&self, picker: &mut Picker, may_start: &dyn Fn() -> bool) -> Option<Next> {
+        for lane in self.lanes() {
+            if picker.passes[lane as usize] >= MOST_PASSES {
+                picker.passes[lane as usize] = 0;
+                if let Some(next) = self.pop_from(lane, picker, may_start) {
+                    return Some(next);
+                }
+            }
+        }
+        if self.barrier(Lane::Turns) == NO_BARRIER {
+            // With no turn waiting, neither side saves up time.
+            picker.balance = 0;
+        }
+        let mut found = None;
+        for lane in self.lanes() {
+            if found.is_some() {
+                picker.passes[lane as usize] += 1;
+            } else if lane != Lane::Turns || picker.balance <= 0 {
+                picker.passes[lane as usize] = 0;
+                found = self.pop_from(lane, picker, may_start);
+            }
+        }
+        if found.is_none() && picker.balance > 0 {
+            // No task wants the time that tasks are owed.
+            picker.balance = 0;
+            return self.pop_from(Lane::Turns, picker, may_start);
+        }
+        found
+    }
+
+    /// Takes the oldest job of a lane that could start.
+    #[inline]
+    fn pop_from(&self, lane: Lane, picker: &Picker, may_start: &dyn Fn() -> bool) -> Option<Next> {
+        // An unbounded ring is cheaper to measure than to search.
+        if !lane.is_outer() && !self.has_work(lane) {
+            return None;
+        }
+        let ring = self.ring(lane);
+        loop {
+            let barrier = self.barrier(lane);
+            if barrier == NO_BARRIER || ring.taken() < barrier {
+                let admits = |serial| serial < self.barrier(lane) && may_start();
+                if let Some(Delivery { item, span }) = ring.take_if(admits) {
+                    return Some(Next::new(lane, item, span));
+                }
+                // Unless a listed job is next by now, there is none, or its submitter is writing it.
+                if ring.taken() < self.barrier(lane) {
+                    return None;
+                }
+            }
+            let mut locked = self.lock();
+            if !may_start() {
+                return None;
+            }
+            match locked.lists.first(lane, true) {
+                Some((id, entry)) if entry.position <= ring.taken() => {
+                    picker.streak.set(picker.streak.get() + 1);
+                    return Some(locked.deliver(id, 0));
+                }
+                // Another thread has taken or removed that job, so the ring may be next again.
+                _ => {}
+            }
+        }
+    }
+
+    /// Whether a worker must time a job from `lane`, and [charge](Picker::charge) it.
+    #[inline]
+    pub(crate) fn is_sharing_time(&self, lane: Lane) -> bool {
+        lane == Lane::Turns || (lane.is_outer() && self.barrier(Lane::Turns) != NO_BARRIER)
+    }
+
+    /// Whether more than `count` jobs could start now.
+    pub(crate) fn has_more_work_than(&self, count: usize) -> bool {
+        let lists = &self.lock().lists;
+        let in_rings: usize = self.lanes().map(|lane| self.ring(lane).len()).sum();
+        let ready = lists.lanes.iter().flat_map(|lane| lane.ready.values());
+        // Each of them has at least one.
+        let enough = ready.take(count + 1);
+        let listed: usize = enough.map(|&id| lists.queues[id].startable()).sum();
+        in_rings + listed > count
+    }
+}
+
+/// For a worker that has found no job.
+impl Scheduler {
+    /// How long to leave a fast submitter alone before looking again.
+    pub(crate) fn hold_off(&self, picker: &Picker) -> Duration {
+        self.normal.hold_off(picker.streak.take())
+    }
+
+    /// A count that rises as jobs come.
+    pub(crate) fn traffic(&self) -> u64 {
+        self.normal.sent() + self.totals.accepted.load(Relaxed)
+    }
+
+    /// Called once the worker is on the idle list. Returns when it must look again although nobody
+    /// has woken it.
+    pub(crate) fn before_sleep(&self) -> Option<Instant> {
+        self.meter.pause();
+        let look_at = |lane| {
+            // A listed job may have waited for a job of the ring, which another worker has since taken.
+            let listed = || (self.barrier(lane) != NO_BARRIER).then(Instant::now);
+            self.ring(lane).before_sleep().or_else(listed)
+        };
+        self.lanes().filter_map(look_at).min()
+    }
+}
+
+impl Locked<'_> {
+    /// Unlists the job at `index` for a thread that will run it, unless it is too late for that.
+    #[inline]
+    pub(super) fn deliver(&mut self, id: QueueId, index: usize) -> Next {
+        let (job, queued_at, span) = self.unlist(id, index);
+        let (sched, queue) = (self.sched, &self.lists.queues[id]);
+        let max_wait = sched.max_wait.filter(|_| queue.expires);
+        let wait = match span > 0 || max_wait.is_some() {
+            true => sched.now().saturating_sub(queued_at),
+            false => 0,
+        };
+        let mut next = Next::new(queue.lane, job, span);
+        if self.lists.phase >= Phase::Stopping {
+            next.reason_to_drop = Some(DropReason::Cancelled);
+        } else if max_wait.is_some_and(|max_wait| wait > max_wait) {
+            next.reason_to_drop = Some(DropReason::Expired);
+        } else {
+            self.count_running(id);
+            self.lists.lanes[next.lane as usize].delivered += 1;
+            if span > 0 {
+                let now = sched.epoch + Duration::from_nanos(queued_at + wait);
+                sched.ring(next.lane).waits().record(wait, span, now);
+            }
+        }
+        self.update(id);
+        next
+    }
+
+    /// Counts a job against its sub-queue's limit, if that is a tracked one.
+    #[inline]
+    pub(super) fn count_running(&mut self, id: QueueId) {
+        self.lists.queues[id].running += usize::from(id > DUE);
+    }
+}

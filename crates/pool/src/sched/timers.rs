@@ -1,0 +1,139 @@
+//! Jobs that are not due yet. They are kept in one ordered map, with one alarm for the earliest, and
+//! are accepted when they move to the [`DUE`] sub-queue.
+//!
+//! A job's id is the time at which it is due, in nanoseconds, and so it needs no new one when it
+//! moves. The time is put off by a nanosecond or so if need be, so that ids rise along that sub-queue.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::Ordering::Release;
+use std::task::Waker;
+use std::time::{Duration, Instant};
+
+use weir_queue::Refusal;
+use weir_queue::raw::{Alarm, nanos};
+
+use super::lists::{Locked, increment};
+use super::{DUE, Locator, Scheduler};
+use crate::job::{Job, Phase};
+
+pub(super) struct Timers {
+    /// With whether each is periodic.
+    pending: BTreeMap<u64, (Job, bool)>,
+    /// The id of the last job that fell due.
+    last_fired: u64,
+    alarm: Alarm,
+    on_due: Waker,
+    /// The time that `alarm` is set for. Nothing pending is earlier.
+    armed: Option<u64>,
+}
+
+impl Timers {
+    pub(super) fn new(alarm: Alarm, on_due: Waker) -> Self {
+        Self {
+            pending: BTreeMap::new(),
+            last_fired: 0,
+            alarm,
+            on_due,
+            armed: None,
+        }
+    }
+
+    pub(super) fn contains(&self, id: u64) -> bool {
+        self.pending.contains_key(&id)
+    }
+
+    /// Makes sure of a wake-up by `time`. It cannot fail once it has succeeded.
+    fn arm(&mut self, epoch: Instant, time: u64) -> Result<(), Refusal> {
+        if self.armed.is_none_or(|armed| time < armed) {
+            let set = (self.alarm).set(epoch + Duration::from_nanos(time), &self.on_due);
+            set.map_err(|_| Refusal::NoThread)?;
+            self.armed = Some(time);
+        }
+        Ok(())
+    }
+}
+
+impl Scheduler {
+    /// Keeps a job until `due`. `make` is called under the lock unless the job is refused, and may
+    /// still decline.
+    pub(crate) fn delay(
+        &self,
+        due: Instant,
+        locator: Option<&Locator>,
+        is_periodic: bool,
+        make: &mut dyn FnMut() -> Option<Job>,
+    ) -> Result<(), Refusal> {
+        let mut locked = self.lock();
+        if locked.lists.phase != Phase::Running {
+            return Err(Refusal::Closed);
+        }
+        let timers = &mut locked.lists.timers;
+        let mut id = nanos(due.saturating_duration_since(self.epoch)).max(timers.last_fired + 1);
+        while timers.contains(id) {
+            id += 1;
+        }
+        timers.arm(self.epoch, id)?;
+        let job = make().ok_or(Refusal::Cancelled)?;
+        timers.pending.insert(id, (job, is_periodic));
+        locator.inspect(|locator| locator.set(DUE, id));
+        locked.publish_scheduled();
+        Ok(())
+    }
+
+    /// Queues the jobs that are due, when the alarm has rung.
+    pub(crate) fn fire(&self) {
+        let mut locked = self.lock();
+        locked.fire();
+        let timers = &mut locked.lists.timers;
+        timers.armed = None;
+        if let Some((&next, _)) = timers.pending.first_key_value() {
+            let _has_succeeded_before = timers.arm(self.epoch, next);
+        }
+    }
+}
+
+impl Locked<'_> {
+    pub(super) fn fire(&mut self) {
+        let now = self.sched.now();
+        while let Some(first) =
+            (self.lists.timers.pending.first_entry()).filter(|e| *e.key() <= now)
+        {
+            let (id, (job, _)) = first.remove_entry();
+            self.lists.timers.last_fired = id;
+            self.append(DUE, job, Some(id));
+        }
+        self.publish_scheduled();
+        self.update(DUE);
+    }
+
+    /// Takes out a job that is not due, and returns whether it counts as accepted. One that runs once
+    /// does, since it will reach the drop handler. A periodic one is counted apart.
+    pub(super) fn withdraw(&mut self, id: u64) -> Option<(Job, bool)> {
+        let timers = &mut self.lists.timers;
+        let (job, is_periodic) = timers.pending.remove(&id)?;
+        if timers.pending.is_empty() {
+            timers.alarm.cancel();
+            timers.armed = None;
+        }
+        self.publish_scheduled();
+        match is_periodic {
+            true => increment(&self.sched.totals.withdrawn),
+            false => self.count_accepted(DUE),
+        }
+        Some((job, !is_periodic))
+    }
+
+    /// Withdraws every job, and gives up the alarm, which keeps the timer thread alive.
+    pub(super) fn withdraw_all(&mut self) -> (Vec<(Job, bool)>, Alarm) {
+        let jobs = std::iter::from_fn(|| {
+            let (&id, _) = self.lists.timers.pending.first_key_value()?;
+            self.withdraw(id)
+        });
+        (jobs.collect(), std::mem::take(&mut self.lists.timers.alarm))
+    }
+
+    fn publish_scheduled(&self) {
+        let len = self.lists.timers.pending.len() as u64;
+        self.sched.totals.scheduled.store(len, Release);
+    }
+}

@@ -1,0 +1,218 @@
+//! A worker's life: start, take jobs one at a time, sleep when there are none, leave.
+//!
+//! A worker never takes a job ahead. That would be faster, but would leave it waiting behind a long
+//! one while another worker is idle.
+//!
+//! A job or a hook may fork and then return in the child, where this is the only thread. It then ends
+//! without touching the pool again, since the other jobs are the parent's.
+
+use std::ops::ControlFlow::{self, Break, Continue};
+use std::time::{Duration, Instant};
+
+use weir_queue::raw::backoff::nap;
+use weir_queue::raw::{Goal, Timeout};
+
+use super::Core;
+use crate::job::current::{self, Identity};
+use crate::job::{Phase, Runner};
+use crate::sched::{Lane, Next, Picker};
+
+/// The body of a worker's thread. `is_awaited` says that a resize waits for its start hook.
+pub(super) fn main(core: &Core, index: usize, is_awaited: bool) {
+    if core.setup.has_start_hook() {
+        // The hook may be slow, and the workers that other jobs need should not have to wait for it.
+        core.offer_growth();
+    }
+    let identity = Identity::new(index);
+    current::as_worker(&core.ledger, &identity, || {
+        let started = core.setup.start(&identity);
+        if !core.is_in_own_process() || !core.report_start(index, is_awaited, started) {
+            return;
+        }
+        let counts = core.ledger.counts_of(index);
+        let mut worker = Worker {
+            core,
+            index,
+            runner: Runner::worker(&core.ledger, &counts),
+            picker: Picker::default(),
+        };
+        worker.work();
+        if core.is_in_own_process() {
+            // Its last job may have been the pool's last, or a job may have come as it left.
+            core.check_idle();
+            core.offer_growth();
+            core.setup.stop(&identity);
+        }
+    });
+    if !core.is_in_own_process() {
+        return std::mem::forget(identity);
+    }
+    // Still as a worker, so that what the context's destructor submits does not wait for room.
+    let bare = Identity::new(index);
+    current::as_worker(&core.ledger, &bare, || core.setup.dispose(identity));
+    if core.is_in_own_process() {
+        core.workers.orders().alive -= 1;
+        core.watchers.notify_all_if(|| core.is_gone());
+    }
+}
+
+struct Worker<'a> {
+    core: &'a Core,
+    index: usize,
+    runner: Runner<'a>,
+    picker: Picker,
+}
+
+impl Worker<'_> {
+    /// Returns once the worker has given up its seat, or finds itself in a forked child.
+    fn work(&mut self) {
+        let first = self.first_job();
+        self.core.workers.orders().starting -= 1;
+        self.core.offer_growth();
+        first.into_iter().for_each(|next| self.run(next));
+        loop {
+            if !self.runner.owes_wake_up.get() {
+                self.run_plain_tasks();
+            }
+            if !self.core.is_in_own_process() || self.step().is_break() {
+                return;
+            }
+        }
+    }
+
+    /// The job that this worker may have been started for. It counts as starting until it has that,
+    /// or one task whose submitter was preempted would start a worker for every seat.
+    fn first_job(&mut self) -> Option<Next> {
+        while self.core.workers.allows(self.index) {
+            let next = self.pop();
+            if next.is_some() || !self.core.sched.has_any_work() {
+                return next;
+            }
+            nap();
+        }
+        None
+    }
+
+    /// The loop in which a busy pool of plain tasks spends its time.
+    #[inline(never)]
+    fn run_plain_tasks(&mut self) {
+        let (core, index, runner) = (self.core, self.index, &self.runner);
+        while core.sched.pop_quickly(
+            &mut self.picker,
+            #[inline(always)]
+            || core.workers.allows(index) && core.is_in_own_process(),
+            |job| job.run(runner),
+            |next| core.run(next, runner),
+        ) {}
+    }
+
+    fn pop(&mut self) -> Option<Next> {
+        let may_start = || self.core.workers.allows(self.index);
+        self.core.sched.pop(&mut self.picker, &may_start)
+    }
+
+    /// Runs one job from anywhere, sleeping until there is one, or follows one order.
+    fn step(&mut self) -> ControlFlow<()> {
+        let core = self.core;
+        let version = core.workers.version();
+        let mut next = self.pop();
+        if self.runner.owes_wake_up.take() {
+            core.sched.wake_worker();
+        }
+        if next.is_none() {
+            if !core.workers.allows(self.index) {
+                return self.follow_orders();
+            }
+            core.sched.note_empty();
+            let timeout = match core.workers.is_permanent(self.index) {
+                true => Timeout::Forever,
+                false => Timeout::After(core.setup.idle_timeout),
+            };
+            let mut goal = Idle(self, version);
+            match core.sched.idle.wait(&mut goal, timeout.deadline()) {
+                Some(found) => next = found,
+                None if core.retire(self.index) => return Break(()),
+                None => {}
+            }
+        }
+        next.into_iter().for_each(|next| self.run(next));
+        Continue(())
+    }
+
+    #[inline]
+    fn run(&mut self, next: Next) {
+        let lane = next.lane;
+        let start = self.core.sched.is_sharing_time(lane).then(Instant::now);
+        self.core.run(next, &self.runner);
+        if let Some(start) = start {
+            self.picker.charge(lane, start.elapsed());
+        }
+    }
+
+    /// For a worker that is not allowed to start jobs: leaves, or waits until it may be.
+    #[cold]
+    fn follow_orders(&self) -> ControlFlow<()> {
+        let (core, workers) = (self.core, &self.core.workers);
+        let mut orders = workers.orders();
+        let (phase, version) = (core.ledger.phase(), workers.version());
+        if phase == Phase::Over || self.index >= orders.size.max {
+            orders.vacate(self.index);
+            return Break(());
+        }
+        if workers.allows(self.index) {
+            return Continue(());
+        }
+        drop(orders);
+        if phase == Phase::Stopping {
+            core.cancel_queued();
+            if !core.is_in_own_process() {
+                return Break(());
+            }
+            if core.sched.has_any_work() {
+                // A submitter was preempted while writing a job, which is still to be dropped.
+                nap();
+                return Continue(());
+            }
+        }
+        core.check_idle();
+        (workers.changes).wait_until(None, || workers.version() != version);
+        Continue(())
+    }
+}
+
+/// An idle worker's goal: a job, or `None` once the orders are no longer those of this version.
+struct Idle<'w, 'a>(&'w mut Worker<'a>, usize);
+
+impl Goal for Idle<'_, '_> {
+    type Output = Option<Next>;
+
+    #[inline]
+    fn attempt(&mut self) -> Option<Self::Output> {
+        let workers = &self.0.core.workers;
+        if workers.version() != self.1 || !workers.allows(self.0.index) {
+            return Some(None);
+        }
+        self.0.pop().map(Some)
+    }
+
+    fn surplus(&self) -> usize {
+        self.0.core.sched.has_any_work().into()
+    }
+
+    fn traffic(&self) -> u64 {
+        self.0.core.sched.traffic()
+    }
+
+    fn is_peer_coming(&self) -> bool {
+        self.0.core.sched.ring(Lane::Normal).senders().has_woken()
+    }
+
+    fn hold_off(&self) -> Duration {
+        self.0.core.sched.hold_off(&self.0.picker)
+    }
+
+    fn before_sleep(&self) -> Option<Instant> {
+        self.0.core.check_idle();
+        self.0.core.sched.before_sleep()
+    }
+}
