@@ -566,8 +566,8 @@ typedef struct pool_stats_t {
 } pool_stats_t;
 
 /**
- * Fills `stats`, whose `size` you set first. After a shutdown the seven counts from `accepted` to
- * `workers` are final, and the other fields are zero.
+ * Fills `stats`, whose `size` you set first. After a shutdown every figure is final, and stays
+ * until the next init; `queued`, `running`, `scheduled` and `workers` are then zero.
  */
 int pool_stats(pool_t *pool, pool_stats_t *stats);
 

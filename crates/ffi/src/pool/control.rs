@@ -86,7 +86,7 @@ fn shut_down(
             ending_pause(&running);
             running.marks.stopping().release();
             waited(stop(&running.pool), wait)?;
-            slot.final_counts.record(&running.pool.stats());
+            slot.record_final(running.pool.stats().into());
             running.close();
         }
         Err(Shut::Closed) => {}

@@ -21,7 +21,7 @@ use weir_queue::raw::sys::Process;
 
 pub(crate) use basic::pool_t;
 use gate::{Gate, Pass, Shut};
-use stats::FinalCounts;
+use stats::Final;
 use task::Marks;
 
 use crate::error::{Errno, Result, invalid, out, required};
@@ -40,13 +40,16 @@ pub(crate) struct Running {
 #[repr(C)]
 #[derive(Debug, Default)]
 struct Slot {
-    final_counts: FinalCounts,
+    /// The statistics after a shutdown, but for the percentiles, which lie beyond the gate.
+    final_counts: Final<10>,
     /// For a shutdown that comes when the pool is gone.
     marks: Marks,
     /// Every submit reads the gate. In the middle of the `pool_t` it shares no cache line with the
     /// user's variables on either side, which tasks may be writing.
-    _spacing: [u64; 10],
+    _spacing: [u64; 4],
     gate: Gate<Running>,
+    /// The percentiles of the waits and of the runs, after a shutdown.
+    final_times: [Final<4>; 2],
 }
 
 const _: () = assert!(size_of::<Slot>() <= size_of::<pool_t>());

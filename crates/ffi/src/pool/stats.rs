@@ -1,4 +1,4 @@
-//! A pool's statistics, and the counts that stay in the `pool_t` after its shutdown.
+//! A pool's statistics, which stay in the `pool_t` after its shutdown.
 
 use std::ffi::c_int;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -74,39 +74,101 @@ impl From<Stats> for pool_stats_t {
     }
 }
 
-/// The counts of a pool that has stopped; nothing is queued or running in one, and it has no
-/// workers. Relaxed throughout: closing the gate publishes them.
-#[derive(Debug, Default)]
-pub(super) struct FinalCounts([AtomicU64; 4]);
+/// Figures that a shutdown leaves in the `pool_t`. Relaxed throughout: closing the gate publishes them.
+#[derive(Debug)]
+pub(super) struct Final<const N: usize>([AtomicU64; N]);
 
-impl FinalCounts {
-    /// Shutdowns that race each record; a count only rises, so the latest stands.
-    pub(super) fn record(&self, stats: &Stats) {
-        let counts = [
-            stats.accepted,
-            stats.rejected,
-            stats.completed,
-            stats.dropped,
-        ];
-        for (kept, count) in self.0.iter().zip(counts) {
-            kept.fetch_max(count, Relaxed);
+impl<const N: usize> Default for Final<N> {
+    fn default() -> Self {
+        Self([const { AtomicU64::new(0) }; N])
+    }
+}
+
+impl<const N: usize> Final<N> {
+    /// Shutdowns that race each record. Once the workers are joined a figure can only rise, as when
+    /// a late submit is refused, so the greatest is the latest.
+    fn record(&self, figures: [u64; N]) {
+        for (kept, figure) in self.0.iter().zip(figures) {
+            kept.fetch_max(figure, Relaxed);
         }
     }
 
-    fn read(&self) -> pool_stats_t {
-        let [accepted, rejected, completed, dropped] = self.0.each_ref().map(|n| n.load(Relaxed));
-        pool_stats_t {
+    fn read(&self) -> [u64; N] {
+        self.0.each_ref().map(|kept| kept.load(Relaxed))
+    }
+}
+
+impl Slot {
+    /// Keeps the statistics of a pool whose workers have been joined.
+    pub(super) fn record_final(&self, stats: pool_stats_t) {
+        self.final_counts.record([
+            stats.accepted,
+            stats.rejected,
+            stats.completed,
+            stats.failed,
+            stats.dropped_overflow,
+            stats.dropped_expired,
+            stats.dropped_cancelled,
+            stats.peak,
+            stats.limit,
+            stats.blocked_ns as u64,
+        ]);
+        for (kept, times) in self.final_times.iter().zip([stats.wait, stats.run]) {
+            kept.record(
+                [times.p50_ns, times.p90_ns, times.p99_ns, times.max_ns].map(|ns| ns as u64),
+            );
+        }
+    }
+
+    /// What [`record_final`](Self::record_final) kept.
+    fn final_stats(&self) -> pool_stats_t {
+        let [
             accepted,
             rejected,
             completed,
-            dropped,
-            ..sized::defaults()
+            failed,
+            dropped_overflow,
+            dropped_expired,
+            dropped_cancelled,
+            peak,
+            limit,
+            blocked_ns,
+        ] = self.final_counts.read();
+        let [wait, run] = self.final_times.each_ref().map(|kept| {
+            let [p50_ns, p90_ns, p99_ns, max_ns] = kept.read().map(|ns| ns as i64);
+            weir_percentiles_t {
+                p50_ns,
+                p90_ns,
+                p99_ns,
+                max_ns,
+            }
+        });
+        // Every field is named, so that a new one cannot be forgotten here.
+        pool_stats_t {
+            size: size_of::<pool_stats_t>(),
+            accepted,
+            rejected,
+            completed,
+            dropped: dropped_overflow + dropped_expired + dropped_cancelled,
+            queued: 0,
+            running: 0,
+            workers: 0,
+            failed,
+            scheduled: 0,
+            dropped_overflow,
+            dropped_expired,
+            dropped_cancelled,
+            peak,
+            limit,
+            blocked_ns: blocked_ns as i64,
+            wait,
+            run,
         }
     }
 }
 
-/// Fills `stats`, whose `size` you set first. After a shutdown the seven counts from `accepted` to
-/// `workers` are final, and the other fields are zero.
+/// Fills `stats`, whose `size` you set first. After a shutdown every figure is final, and stays
+/// until the next init; `queued`, `running`, `scheduled` and `workers` are then zero.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pool_stats(pool: *mut pool_t, stats: *mut pool_stats_t) -> c_int {
     guard(|| {
@@ -114,7 +176,7 @@ pub unsafe extern "C" fn pool_stats(pool: *mut pool_t, stats: *mut pool_stats_t)
         let slot = unsafe { Slot::of(pool) }?;
         let snapshot = match slot.visit()? {
             Ok(running) => running.pool.stats().into(),
-            Err(Shut::Closed) => slot.final_counts.read(),
+            Err(Shut::Closed) => slot.final_stats(),
             Err(Shut::NeverOpened) => sized::defaults(),
         };
         // SAFETY: the header's rules.
