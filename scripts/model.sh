@@ -8,7 +8,7 @@ export CARGO_TARGET_DIR RUSTFLAGS='--cfg loom'
 # Optimising across crates takes longer than it saves here.
 export CARGO_PROFILE_RELEASE_LTO=false CARGO_PROFILE_RELEASE_CODEGEN_UNITS=16
 
-set -- test --release --lib --package weir-queue --package weir-pool model
+set -- test --release --lib --package weir-queue --package weir-pool --package weir-ffi model
 $CARGO "$@" -- --list | grep -c ': test$' >/dev/null || die 'No model was found.'
 # shellcheck disable=SC2086 # CARGO may hold arguments
 timeout --foreground "$CARGO_TEST_TIMEOUT" $CARGO "$@"

@@ -32,12 +32,22 @@
 //! So the value is not freed early: a submit that passed 2 shows in its record until 4. Nor is it
 //! left behind: a submit that is seen there will see (a) at 5, and the count comes to zero again.
 
+#[cfg(loom)]
+mod model;
+mod record;
+
 use std::ops::Deref;
 use std::ptr::{self, NonNull};
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize, compiler_fence};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
-use weir_queue::raw::sys::{Fence, thread_address};
+use weir_queue::raw::sync::{AtomicPtr, AtomicU64};
+use weir_queue::raw::sys::Fence;
+#[cfg(not(loom))]
+use weir_queue::raw::sys::thread_address;
+
+#[cfg(loom)]
+use model::thread_address;
+use record::{RECORDS, Record};
 
 // Unlikely patterns, so that memory that was never initialised most probably reads as stopped.
 const OPEN: u32 = 0x5ec1_09e2;
@@ -239,64 +249,11 @@ impl<T: Send + Sync> Drop for UncountedPass<'_, T> {
     }
 }
 
-/// Where one thread says which gate it is inside. Aligned to the pair of cache lines that
-/// processors fetch together.
-///
-/// It belongs for good to the first thread address that claims it, so a thread needs no
-/// destructor. A later thread at the same address, as most are, takes it over.
-#[derive(Debug)]
-#[repr(align(128))]
-struct Record {
-    owner: AtomicUsize,
-    gate: AtomicUsize,
-}
-
-/// 256 records: few of a program's submitting threads collide, and a shutdown reads them all in
-/// less time than it takes to join a thread.
-const RECORD_BITS: u32 = 8;
-
-static RECORDS: [Record; 1 << RECORD_BITS] = [const {
-    Record {
-        owner: AtomicUsize::new(0),
-        gate: AtomicUsize::new(0),
-    }
-}; 1 << RECORD_BITS];
-
-impl Record {
-    /// This thread's record, unless it is another's or an outer call is using it.
-    #[inline(always)]
-    fn idle(thread: usize) -> Option<&'static Self> {
-        // Fibonacci hashing, which spreads evenly spaced addresses, such as stacks', evenly.
-        let hash = (thread as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        let record = &RECORDS[(hash >> (u64::BITS - RECORD_BITS)) as usize];
-        // Relaxed: the owner is set once, and only the owner writes `gate`.
-        let owner = record.owner.load(Relaxed);
-        if owner == 0 {
-            record.claim(thread);
-        }
-        (owner == thread && record.gate.load(Relaxed) == 0).then_some(record)
-    }
-
-    /// Tries to get the record for this thread's next call.
-    #[cold]
-    fn claim(&self, thread: usize) {
-        let _won_or_lost = self.owner.compare_exchange(0, thread, Relaxed, Relaxed);
-    }
-
-    #[inline(always)]
-    fn write(&self, gate: usize) {
-        // Release: pairs with `Gate::records`, so that this thread's use of the gate that it named
-        // before comes before that is freed.
-        self.gate.store(gate, Release);
-        // Keeps the next load after the store, for `Fence::everywhere` to order them.
-        compiler_fence(SeqCst);
-    }
-}
-
-#[cfg(test)]
+#[cfg(all(test, not(loom)))]
 mod tests {
     use super::*;
     use std::sync::Arc;
+    use std::sync::atomic::AtomicUsize;
 
     /// Opens `gate`, and returns a way to ask whether its value has been freed.
     fn open(gate: &Gate<Arc<()>>, fence: Option<Fence>) -> impl Fn() -> bool + use<> {
