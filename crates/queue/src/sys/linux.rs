@@ -235,10 +235,10 @@ impl Priority {
                 libc::syscall(libc::SYS_getpriority, libc::PRIO_PROCESS, id),
             ]
         };
-        let [policy @ (0..), 0, inverted_nice @ (1..)] = results.map(|result| result as c_int)
-        else {
+        if results.contains(&-1) {
             return None;
-        };
+        }
+        let [policy, _, inverted_nice] = results.map(|result| result as c_int);
         let (resets, nice) = (policy & libc::SCHED_RESET_ON_FORK != 0, 20 - inverted_nice);
         let (policy, real_time, nice) = match policy & !libc::SCHED_RESET_ON_FORK {
             policy if !resets => (policy, real_time, nice),

@@ -20,10 +20,8 @@ fn pin() {
     let mut cpus: Vec<c_ulong> = vec![0; cpu / bits + 1];
     cpus[cpu / bits] = 1 << (cpu % bits);
     // SAFETY: the set is valid to read for its size.
-    assert_eq!(
-        unsafe { sched_setaffinity(0, size_of_val(&*cpus), cpus.as_ptr()) },
-        0
-    );
+    let result = unsafe { sched_setaffinity(0, size_of_val(&*cpus), cpus.as_ptr()) };
+    assert_eq!(result, 0);
 }
 
 /// The CPUs of `self`, which is the main thread, or of `thread-self`.
