@@ -1,6 +1,6 @@
 # Installing and releasing, and the checks that what users get works.
 
-.PHONY: install uninstall dist abi-baseline check-abi check-packaging check-msrv
+.PHONY: install uninstall dist abi-baseline check-abi check-released test-released check-packaging check-msrv
 
 install: lib ## Install the C library (PREFIX=/usr/local, LIBDIR, INCLUDEDIR, MANDIR, DESTDIR)
 	@scripts/install.sh install
@@ -16,6 +16,12 @@ abi-baseline: need-cc lib ## Record today's C interface as the one that later re
 
 check-abi: need-cc lib ## Check that nothing in the recorded C interface has gone or changed
 	@scripts/abi.sh check
+
+check-released: need-cargo need-cc need-c++ need-git lib ## Run each release's tests, examples and samples against today's libraries (TEST=name: one)
+	@scripts/released/check.sh $(TEST)
+
+test-released: need-cargo need-cc need-git lib ## Show that check-released fails when a function or a behaviour changes
+	@scripts/released/check-guard.sh
 
 check-packaging: need-cargo need-cc need-c++ need-cmake need-git need-groff need-pkg-config lib ## Install, package and use Weir as a new user would (TEST=name: one check)
 	@TEST_TIMEOUT=900 scripts/test.sh $(call chosen,$(sort $(wildcard scripts/packaging/check-*.sh)))
