@@ -2,7 +2,7 @@
 # Installs what the checks need beyond Rust, unless it is there already. Sourced by .ci/run.
 
 packages='g++ make git cmake pkg-config shellcheck valgrind curl groff-base
-    libmicrohttpd-dev libglib2.0-dev libuv1-dev libtbb-dev
+    libmicrohttpd-dev libglib2.0-dev libuv1-dev libtbb-dev libconcurrentqueue-dev
     default-jdk-headless libreactive-streams-java testng'
 tools=${XDG_CACHE_HOME:-$HOME/.cache}/weir-ci
 
