@@ -114,6 +114,14 @@ impl Item {
         self.end(Fate::Ran);
     }
 
+    /// A group's job that runs the item and succeeds.
+    pub fn into_job(self) -> impl FnOnce() -> Result<(), ()> {
+        || {
+            self.run();
+            Ok(())
+        }
+    }
+
     /// The position of its record in `records`.
     pub fn position(&self, records: Records) -> usize {
         (ptr::from_ref(self.0).addr() - records.as_ptr().addr()) / size_of::<Record>()

@@ -5,7 +5,7 @@ use std::fs;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-/// Bytes allocated and not freed. Relaxed: it is read once the threads that wrote it are joined.
+/// Bytes allocated and not freed. Relaxed: no other memory is read on the strength of it.
 static HEAP: AtomicUsize = AtomicUsize::new(0);
 
 struct Counting;
@@ -28,6 +28,11 @@ unsafe impl GlobalAlloc for Counting {
     }
 }
 
+/// The bytes that the process has allocated and not freed.
+pub fn heap() -> usize {
+    HEAP.load(Relaxed)
+}
+
 /// All but `heap` are zero where there is no `/proc`.
 #[derive(Clone, Copy, Debug)]
 pub struct Footprint {
@@ -39,7 +44,7 @@ pub struct Footprint {
 
 impl Footprint {
     pub fn now() -> Self {
-        let heap = HEAP.load(Relaxed);
+        let heap = heap();
         let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
         let field = |name| {
             let rest = status.lines().find_map(|line| line.strip_prefix(name))?;

@@ -7,42 +7,37 @@
 mod book;
 mod dice;
 mod footprint;
+mod held;
+mod memory;
+mod policies;
 mod pools;
 mod queues;
+mod scenarios;
 mod streams;
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError, RwLock};
 use std::time::{Duration, Instant, SystemTime};
 use std::{env, panic, process, thread};
 
 use book::{Fate, Record, Records, Totals};
 use dice::{Dice, MOST_ITEMS};
 use footprint::Footprint;
+use scenarios::{SCENARIOS, Scenario};
 
 const USAGE: &str = "\
-Usage: weir-soak [OPTION NUMBER]...
+Usage: weir-soak [OPTION VALUE]...
   --seconds N   run this long (10)
   --items N     run until Weir has accepted this many items instead
   --bulk N      make one round in N a long one at full speed (200)
   --seed N      the first round's seed; the next have N + 1 and so on (from the clock)
   --round N     repeat the round with this seed. Its choices repeat; the threads' timing does not
+  --only KIND   run one kind of round: queues, pools, pipelines, publishers, memory or policies
   --patience N  seconds after which a round counts as hung (120)";
 
 const DRIVERS: usize = 2;
 const LAPS: u32 = 10;
-
-/// The most items in a round that is not in bulk: starts, ends and sleeps are where faults hide.
-const FEW_ITEMS: usize = 4096;
-
-type Scenario = fn(&mut Dice, Records, bool);
-const SCENARIOS: [(&str, Scenario); 4] = [
-    ("queues", queues::round),
-    ("pools", pools::round),
-    ("pipelines", streams::pipeline),
-    ("hot publishers", streams::hot),
-];
 
 /// A round's seed, its scenario and when it began.
 type Round = (u64, &'static str, Instant);
@@ -57,6 +52,8 @@ struct Options {
     bulk: u64,
     seed: u64,
     repeat: bool,
+    /// An index into `SCENARIOS`.
+    only: Option<usize>,
     patience: u64,
 }
 
@@ -70,11 +67,17 @@ impl Options {
             bulk: 200,
             seed,
             repeat: false,
+            only: None,
             patience: 120,
         };
         let mut args = env::args().skip(1);
         while let Some(name) = args.next() {
-            let number = args.next()?.parse().ok()?;
+            let value = args.next()?;
+            if name == "--only" {
+                options.only = Some(SCENARIOS.iter().position(|kind| kind.name == value)?);
+                continue;
+            }
+            let number = value.parse().ok()?;
             match (name.as_str(), number) {
                 ("--seconds", 1..) => options.seconds = number,
                 ("--items", 1..) => options.items = Some(number),
@@ -96,6 +99,8 @@ struct Soak {
     started: Instant,
     /// Relaxed: it only tells rounds apart.
     rounds: AtomicU64,
+    /// A round that measures the heap locks this for writing, and every other round for reading.
+    heap: RwLock<()>,
     /// By scenario.
     totals: Mutex<[Totals; SCENARIOS.len()]>,
 }
@@ -126,18 +131,21 @@ impl Soak {
             .wrapping_add(if self.options.repeat { 0 } else { number });
         let mut dice = Dice::new(seed);
         let bulk = dice.one_in(self.options.bulk as usize);
-        let scenario = if bulk {
-            dice.pick(&[0, 0, 1, 1, 2])
-        } else {
-            dice.pick(&[0, 0, 1, 1, 1, 2, 2, 3])
-        };
-        let records = &book[..if bulk {
-            dice.up_to(MOST_ITEMS)
-        } else {
-            dice.size(FEW_ITEMS)
-        }];
-        let (name, run) = SCENARIOS[scenario];
+        let scenario = self
+            .options
+            .only
+            .unwrap_or_else(|| scenarios::pick(&mut dice, bulk));
+        let Scenario {
+            name,
+            run,
+            items,
+            alone,
+            ..
+        } = SCENARIOS[scenario];
+        let records = &book[..items(&mut dice, bulk)];
 
+        let _alone = alone.then(|| self.heap.write().unwrap());
+        let _beside_others = (!alone).then(|| self.heap.read().unwrap());
         RUNNING.lock().unwrap()[driver] = Some((seed, name, Instant::now()));
         run(&mut dice, records, bulk);
         let totals = Totals::audit(records);
@@ -167,7 +175,7 @@ impl Soak {
             "\n{:<16}{:>12}{:>12}{:>12}{:>12}{:>12}{:>12}",
             "", "ran", "overflow", "expired", "cancelled", "destroyed", "refused"
         );
-        for ((name, _), totals) in SCENARIOS.iter().zip(*self.totals.lock().unwrap()) {
+        for (Scenario { name, .. }, totals) in SCENARIOS.iter().zip(*self.totals.lock().unwrap()) {
             use Fate::{Cancelled, Destroyed, Expired, Overflow, Ran, Refused};
             let counts = [Ran, Overflow, Expired, Cancelled, Destroyed, Refused]
                 .map(|fate| format!("{:>12}", totals.of(fate)));
@@ -180,6 +188,9 @@ impl Soak {
 /// Ends the process at any panic, even one that Weir would contain, and at a round that hangs.
 fn guard(options: &Options) {
     let (first, bulk, patience) = (options.seed, options.bulk, options.patience);
+    let only = options.only.map_or(String::new(), |only| {
+        format!(" --only {}", SCENARIOS[only].name)
+    });
     let describe = panic::take_hook();
     panic::set_hook(Box::new(move |info| {
         describe(info);
@@ -187,7 +198,7 @@ fn guard(options: &Options) {
         let running = *RUNNING.lock().unwrap_or_else(PoisonError::into_inner);
         for (seed, name, since) in running.into_iter().flatten() {
             eprintln!(
-                "  make soak SOAK='--round {seed} --bulk {bulk}'   ({name}, for {:.1?})",
+                "  make soak-rust SOAK='--round {seed} --bulk {bulk}{only}'   ({name}, for {:.1?})",
                 since.elapsed()
             );
         }
@@ -221,6 +232,7 @@ fn main() {
         options,
         started: Instant::now(),
         rounds: AtomicU64::new(0),
+        heap: RwLock::default(),
         totals: Mutex::default(),
     };
 

@@ -7,10 +7,10 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::thread;
 use std::time::Instant;
 
+use futures::executor::block_on;
 use weir_pool::{
     CancelToken, Error, GroupError, Overflow, Pool, Priority, Repeat, Submitter, TaskError,
 };
-use weir_queue::raw::block_on;
 
 use crate::book::{Fate, Record, Records, Totals};
 use crate::dice::{Dice, ROOMY, planned_panic, poll_once};

@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::task::Poll;
 use std::thread;
 
-use weir_queue::raw::{block_on, stats_reader};
+use futures::executor::block_on;
+use weir_queue::raw::stats_reader;
 use weir_queue::{Builder, Overflow, Receiver, RecvCase, Select, SendCase, Sender, after, select};
 
 use crate::book::{Fate, Item, Records, Totals};
