@@ -1,5 +1,6 @@
 # shellcheck shell=sh
-# Installs what the checks need beyond Rust, unless it is there already. Sourced by .ci/run.
+# Installs what the checks need beyond Rust, unless it is there already. Sourced by .ci/run,
+# whose arguments are the stages.
 
 packages='g++ make git cmake pkg-config shellcheck valgrind curl groff-base
     libmicrohttpd-dev libglib2.0-dev libuv1-dev libtbb-dev libconcurrentqueue-dev
@@ -50,3 +51,17 @@ else
     rustup component add rust-src
     rustup toolchain install --profile minimal "$oldest"
 fi
+
+# cargo-semver-checks has to be compiled, so it is installed only for its own stage, and without
+# optimisation, which saves far more time than it costs. A newer Rust may need a newer version of it,
+# since it reads rustdoc's unstable output.
+semver_version=0.51.0
+semver=$tools/cargo-semver-checks-$semver_version
+PATH=$semver/bin:$PATH
+case " $* " in
+*' check-semver '*)
+    [ -x "$semver/bin/cargo-semver-checks" ] ||
+        cargo install --quiet --locked --debug --root "$semver" "cargo-semver-checks@$semver_version" \
+            --config 'profile.dev.package."*".opt-level=0' --config profile.dev.debug=0
+    ;;
+esac

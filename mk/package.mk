@@ -1,6 +1,7 @@
 # Installing and releasing, and the checks that what users get works.
 
-.PHONY: install uninstall dist abi-baseline check-abi check-released test-released check-packaging check-msrv
+.PHONY: install uninstall dist abi-baseline check-abi check-released test-released check-semver \
+	check-packaging check-msrv
 
 install: lib ## Install the C library (PREFIX=/usr/local, LIBDIR, INCLUDEDIR, MANDIR, DESTDIR)
 	@scripts/install.sh install
@@ -22,6 +23,9 @@ check-released: need-cargo need-cc need-c++ need-git lib ## Run each release's t
 
 test-released: need-cargo need-cc need-git lib ## Show that check-released fails when a function or a behaviour changes
 	@scripts/released/check-guard.sh
+
+check-semver: need-cargo need-git need-cargo-semver-checks ## Check that nothing in a release's Rust interface has gone or changed
+	@scripts/released/semver.sh
 
 check-packaging: need-cargo need-cc need-c++ need-cmake need-git need-groff need-pkg-config lib ## Install, package and use Weir as a new user would (TEST=name: one check)
 	@TEST_TIMEOUT=900 scripts/test.sh $(call chosen,$(sort $(wildcard scripts/packaging/check-*.sh)))

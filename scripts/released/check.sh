@@ -3,11 +3,9 @@
 # Runs the tests, examples and samples of every release against today's libraries, and counts them.
 # Each release is unpacked in $BUILD/released, where its own `make test` builds the C programs with
 # its own header and runs everything. TEST chooses one test, as it does for `make test`.
-. scripts/common.sh
-make_scratch
+. scripts/released/common.sh
 
 # Only check-guard.sh sets these.
-commits=${RELEASED_COMMITS:-scripts/released/commits.txt}
 skipped=${RELEASED_SKIPPED:-scripts/released/skipped.txt}
 crates=${RELEASED_CRATES:-$PWD/crates}
 
@@ -15,15 +13,8 @@ crates=${RELEASED_CRATES:-$PWD/crates}
 CARGO_TARGET_DIR=$(target_dir)/released
 export CARGO_TARGET_DIR
 
-# entries FILE prints the lines that are neither blank nor comments.
-entries() {
-    sed '/^[[:space:]]*#/d; /^[[:space:]]*$/d' "$1"
-}
-
 # unpack VERSION COMMIT puts the release in $tree, without the tests that are left out.
 unpack() {
-    git cat-file -e "$2^{commit}" 2>/dev/null || die "Release $1 is commit $2, which git cannot find.
-This check needs a clone with its history. In a shallow clone, run: git fetch --unshallow"
     git archive --output "$scratch/release.tar" "$2"
     rm -rf "$tree"
     mkdir -p "$tree"
@@ -53,9 +44,7 @@ run_tests() {
     passed=$((passed + good)) failed=$((failed + bad))
 }
 
-entries "$commits" >"$scratch/commits"
 entries "$skipped" >"$scratch/skipped"
-[ -s "$scratch/commits" ] || die "$commits lists no release."
 while read -r of name reason; do
     [ -n "$reason" ] || die "$skipped gives no reason for: $of $name"
     cut -d ' ' -f 1 "$scratch/commits" | grep -qxF -- "$of" ||
