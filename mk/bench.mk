@@ -4,7 +4,7 @@
 
 BENCH := $(BUILD)/bench
 # The commit that bench-release measures the working tree against.
-RELEASE ?= c88fe81
+RELEASE ?= $(shell awk '/^[0-9]/ { commit = $$2 } END { print commit }' scripts/released/commits.txt)
 # The benchmarks are a cargo workspace of their own, which builds into the same directory.
 BENCH_WORKSPACE := --manifest-path benches/Cargo.toml --target-dir "$${CARGO_TARGET_DIR:-target}"
 BENCH_PROFILE := $(BENCH_WORKSPACE) --profile compare

@@ -183,7 +183,12 @@ impl<'a> TaskOptions<'a> {
         let make = |work| Job::new(&core.ledger, work, owner.clone());
         let outcome = if self.delay.is_zero() || signal.is_some_and(Signal::is_cancelled) {
             let request = Request {
-                to: Target::lane(self.lane, locator),
+                to: locator.map_or(Target::lane(self.lane), |locator| {
+                    // A token may cancel the task before this call has noted where it is in the ring.
+                    // And a worker will most likely wait for its task, and so take it out of turn.
+                    let is_listed = self.token.is_some() || core.ledger.is_worker();
+                    Target::located(self.lane, locator, is_listed)
+                }),
                 signal,
                 waiter: self.waiter,
             };

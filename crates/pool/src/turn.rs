@@ -35,7 +35,7 @@ pub fn spawn_internal(pool: &Submitter, turn: impl FnOnce(Turn) + Send + 'static
     let (core, mut turn) = (&pool.core, Some(turn).into_iter());
     if core.is_in_own_process() {
         let make = |turn| Job::new(&core.ledger, Internal(turn), ());
-        let to = Target::lane(Lane::Turns, None);
+        let to = Target::lane(Lane::Turns);
         let _closed = core.sched.push(to, &mut turn.by_ref().map(make));
     }
     turn.for_each(|refused| refused(Turn::Stopped));

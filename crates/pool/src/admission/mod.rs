@@ -13,7 +13,7 @@ use weir_queue::raw::{Timeout, earliest, has_passed};
 use weir_queue::{Overflow, Refusal};
 
 use crate::job::{Job, Phase, Signal, Work};
-use crate::sched::{Jobs, Lane, Locator, Refused, Target};
+use crate::sched::{Jobs, Lane, Locator, Target};
 use crate::workers::Core;
 pub(crate) use future::{Listener, admit_async};
 use step::{retry_at, step};
@@ -41,7 +41,7 @@ impl Request<'_> {
     #[inline(always)]
     pub(crate) fn plain(timeout: Timeout) -> Self {
         Self {
-            to: Target::lane(Lane::Normal, None),
+            to: Target::lane(Lane::Normal),
             signal: None,
             waiter: Waiter::Thread(timeout),
         }
@@ -70,8 +70,7 @@ pub(crate) fn admit<I: Jobs + ?Sized>(
         let mut attempt = || {
             core.ledger.phase() != Phase::Running
                 || (core.workers.is_stalled() && !was_stalled)
-                || (sched.ring(lane).room() > 0
-                    && sched.push(request.to, jobs) != Err(Refused::Full))
+                || sched.push_again(request.to, jobs)
         };
         let wake_at = earliest(deadline, retry_at(core, lane, was_stalled));
         let has_news = (sched.ring(lane)).wait_for_room(&mut attempt, &|| sched.len(lane), wake_at);
@@ -90,9 +89,17 @@ pub(crate) fn admit_one<V>(
     value: V,
     make: impl Fn(V) -> Job,
 ) -> Result<(), (Refusal, V)> {
-    let Err(value) = push_quickly(core, request.to, value, &make) else {
-        return Ok(());
-    };
+    push_quickly(core, request.to, value, &make)
+        .or_else(|value| admit_slowly(core, request, value, make))
+}
+
+#[inline(never)]
+fn admit_slowly<V>(
+    core: &Core,
+    request: Request<'_>,
+    value: V,
+    make: impl Fn(V) -> Job,
+) -> Result<(), (Refusal, V)> {
     let mut value = Some(value).into_iter();
     // One copy of `admit` serves every type of job.
     let jobs: &mut dyn Jobs = &mut value.by_ref().map(make);
@@ -119,7 +126,7 @@ pub(crate) fn admit_plain<W: Work<Output = ()> + 'static>(
     task: W,
     timeout: Timeout,
 ) -> Result<(), (Refusal, W)> {
-    let (to, ledger) = (Target::lane(Lane::Normal, None), &core.ledger);
+    let (to, ledger) = (Target::lane(Lane::Normal), &core.ledger);
     push_quickly(core, to, task, |task| Job::new(ledger, task, ()))
         .or_else(|task| admit_plain_slowly(core, task, timeout))
 }
@@ -130,17 +137,18 @@ fn admit_plain_slowly<W: Work<Output = ()> + 'static>(
     task: W,
     timeout: Timeout,
 ) -> Result<(), (Refusal, W)> {
-    let mut request = Request::plain(timeout);
-    // Tasks that submit tasks soon fill a pool for good, so that case does not go through `step`.
-    if core.overflow == Overflow::Block
+    let make = |task| Job::new(&core.ledger, task, ());
+    // Tasks that submit tasks soon fill a pool for good, so going beyond the limit has a short way too.
+    let is_beyond_limit = core.overflow == Overflow::Block
         && timeout != Timeout::NoWait
         && core.ledger.is_worker()
         && !core.ledger.drops.is_discarding()
-        && core.sched.ring(Lane::Normal).has_no_free_slot()
-    {
-        request.to = request.to.beyond_limit();
+        && core.sched.ring(Lane::Normal).has_no_free_slot();
+    match is_beyond_limit {
+        true => push_quickly(core, Target::lane(Lane::Normal).beyond_limit(), task, make),
+        false => Err(task),
     }
-    admit_one(core, request, task, |task| Job::new(&core.ledger, task, ()))
+    .or_else(|task| admit_slowly(core, Request::plain(timeout), task, make))
 }
 
 /// Keeps the job `make(value)` until `due`. It needs no room, then or now.

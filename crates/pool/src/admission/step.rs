@@ -16,6 +16,9 @@ use crate::workers::{Core, RETRY};
 /// beyond the limit, so a chain of tasks that each submit the next needs little stack.
 const MAX_CALLER_DEPTH: usize = 16;
 
+/// Less room than this is a few cache lines next to those that the workers are using.
+const LITTLE_ROOM: usize = 64;
+
 /// Accepts `jobs` in order, for as long as it can. `Pending` means that the submitter is to wait for
 /// room, or until [`retry_at`], and then take another step. It may run users' code.
 #[inline]
@@ -32,6 +35,11 @@ pub(super) fn step<I: Jobs + ?Sized>(
         let mut expired = sched.expired();
         core.discard_all(|| expired.next(), DropReason::Expired);
     }
+    let is_blocking = !matches!(
+        request.waiter,
+        Waiter::Future | Waiter::Thread(Timeout::NoWait)
+    );
+    to.is_patient = core.overflow == Overflow::Block && is_blocking && !is_in_handler();
     // Asked for each job, since users' code that ran for the last one may have forked.
     while core.is_in_own_process() {
         if jobs.len() == 0 {
@@ -58,6 +66,11 @@ pub(super) fn step<I: Jobs + ?Sized>(
             };
         }
         match outcome {
+            // A batch that has filled the lane waits for some room to add up. To take each slot as it
+            // comes free would slow the workers down.
+            Ok(()) if to.is_patient && is_nearly_full(core, to, jobs.len()) => {
+                return Poll::Pending;
+            }
             Ok(()) => {}
             // A running task keeps the pool from being idle, so workers are there for what it adds
             // to a drain. A stop hook comes too late for that.
@@ -72,6 +85,10 @@ pub(super) fn step<I: Jobs + ?Sized>(
         }
     }
     Poll::Ready(Err(Refusal::Closed))
+}
+
+fn is_nearly_full(core: &Core, to: Target<'_>, left: usize) -> bool {
+    left > 0 && core.sched.ring(to.lane).room() < left.min(LITTLE_ROOM) && !core.ledger.is_in_task()
 }
 
 fn may_add_to_drain(core: &Core) -> bool {

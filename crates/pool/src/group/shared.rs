@@ -3,15 +3,15 @@
 use std::any::Any;
 use std::sync::{Arc, Weak};
 
-use crossbeam_utils::CachePadded;
 use weir_queue::raw::sync::{Mutex, lock};
-use weir_queue::raw::{Parker, Timeout, contain, has_passed};
+use weir_queue::raw::{Timeout, contain};
 use weir_queue::{DropReason, Refusal};
 
+use super::count::Count;
 use crate::admission::{self, Request, Waiter};
 use crate::error::Error;
 use crate::job::{CancelToken, Job, Ledger, Outcome, Owner, Phase, Receipt, Signal};
-use crate::sched::{Lane, Progress, QueueId, Target};
+use crate::sched::{Lane, Target};
 use crate::workers::Core;
 
 /// What sets one group apart from another.
@@ -39,12 +39,11 @@ pub(crate) struct Record {
 
 pub(crate) struct Shared {
     core: Arc<Core>,
-    lane: Lane,
-    queue: QueueId,
+    /// Its sub-queue.
+    target: Target<'static>,
+    count: Count,
     rules: Rules,
-    /// The padding also keeps the other fields, which every job reads, off the cache line of the
-    /// reference count, which every job writes.
-    pub(super) signal: CachePadded<Signal>,
+    pub(super) signal: Signal,
     record: Mutex<Record>,
 }
 
@@ -65,15 +64,19 @@ impl Shared {
             Phase::Draining if core.ledger.is_in_task() => {}
             _ => return Err(Error::Closed),
         }
+        // The scheduler must see each job under a limit. And a worker that makes a group will most
+        // likely wait for it, and take its jobs out of turn.
+        let is_listed = rules.limit.is_some() || core.ledger.is_worker();
+        let target = Target::queue(lane, core.sched.open_queue(lane, rules.limit), is_listed);
         Ok(Arc::new_cyclic(|group: &Weak<Self>| {
             let group = Weak::clone(group);
             let cancel = move || group.upgrade().iter().for_each(|group| group.cancel());
             Self {
                 core: Arc::clone(core),
-                lane,
-                queue: (core.sched).open_queue(lane, rules.limit.unwrap_or(usize::MAX)),
+                target,
+                count: Count::new(),
                 rules,
-                signal: CachePadded::new(Signal::new(token, None, cancel)),
+                signal: Signal::new(token, None, cancel),
                 record: Mutex::default(),
             }
         }))
@@ -88,15 +91,20 @@ impl Shared {
         make: impl Fn(&Ledger, W, Arc<Self>) -> Job,
     ) -> Result<(), (Refusal, W)> {
         let request = Request {
-            to: Target::queue(self.lane, self.queue),
+            to: self.target,
             signal: Some(&self.signal),
             waiter: Waiter::Thread(timeout),
         };
-        let make = |work| make(&self.core.ledger, work, Arc::clone(self));
+        let make = |work| {
+            self.count.accept();
+            make(&self.core.ledger, work, Arc::clone(self))
+        };
         admission::admit_one(&self.core, request, work, make)?;
         // A cancel during the submit may have come too early to find the job.
         if self.signal.is_cancelled() {
             self.cancel();
+        } else if self.count.has_helpers() && self.core.is_in_own_process() {
+            self.count.wake();
         }
         Ok(())
     }
@@ -113,7 +121,7 @@ impl Shared {
         self.signal.raise();
         if self.core.is_in_own_process() {
             // All at once, so that a drop handler that cancels finds none and does not recurse.
-            for job in self.core.sched.remove_all(self.queue) {
+            for job in self.core.sched.remove_all(self.target) {
                 self.core.discard(job, DropReason::Cancelled);
             }
         }
@@ -140,32 +148,43 @@ impl Shared {
         }
         // The jobs may have no other worker to run them.
         let helps = timeout == Timeout::Forever && core.ledger.is_worker();
-        // A worker that runs all the jobs itself never needs a parker.
-        let (mut since, mut parker) = (None, (!helps).then(Parker::default));
-        loop {
-            let waker = parker.as_ref().map(Parker::waker);
-            match core.sched.poll_queue(self.queue, &mut since, helps, waker) {
-                Progress::Idle => return Ok(()),
-                Progress::Run(next) => core.run_as_guest(next),
-                Progress::Wait => match &mut parker {
-                    None => parker = Some(Parker::default()),
-                    Some(parker) => {
-                        if has_passed(deadline) || !parker.spin_then_park(deadline) {
-                            core.sched.stop_waiting(self.queue, parker.waker());
-                            return Err(Error::Timeout);
-                        }
-                    }
-                },
+        let Some(wait) = self.count.begin_wait(helps) else {
+            return Ok(());
+        };
+        let mut outcome = Ok(());
+        while let (Ok(()), Some(version)) = (&outcome, wait.check()) {
+            match helps.then(|| core.sched.take_first(self.target)) {
+                Some(Ok(next)) => core.run_as_guest(next),
+                Some(Err(look_again)) => _ = wait.sleep(version, look_again),
+                None if wait.sleep(version, deadline) => {}
+                None => outcome = Err(Error::Timeout),
             }
             // A job may have forked, and this may be the child.
             core.check_process()?;
         }
+        wait.end();
+        outcome
     }
 
     /// Calls `read` without waiting.
     pub(super) fn peek<R>(&self, read: impl FnOnce(&Record) -> R) -> Result<R, Error> {
         self.core.check_process()?;
         Ok(read(&lock(&self.record)))
+    }
+
+    #[inline]
+    fn count_end(&self, receipt: Receipt<'_>) {
+        let has_news = match receipt.runner.filter(|_| self.rules.limit.is_some()) {
+            // This may let another job start, which a helper must hear of.
+            Some(runner) => {
+                let count = || self.count.end(receipt);
+                self.core.sched.finish(self.target.queue, runner, count) || self.count.has_helpers()
+            }
+            None => self.count.end(receipt),
+        };
+        if has_news {
+            self.count.wake();
+        }
     }
 
     /// Records a job's error, or else its panic, and cancels the rest if the rules say so.
@@ -200,6 +219,10 @@ impl<E: Send + 'static> Owner<Result<(), E>> for Arc<Shared> {
         Some(&self.signal)
     }
 
+    fn sub_queue(&self) -> Option<usize> {
+        Some(self.target.queue)
+    }
+
     fn reason_to_drop(&self) -> Option<DropReason> {
         self.signal.is_cancelled().then_some(DropReason::Cancelled)
     }
@@ -218,7 +241,7 @@ impl<E: Send + 'static> Owner<Result<(), E>> for Arc<Shared> {
         }
         // The handlers that a failure calls may have forked.
         if self.core.is_in_own_process() {
-            self.core.sched.finish(self.queue, receipt);
+            self.count_end(receipt);
         }
     }
 }
@@ -227,7 +250,7 @@ impl Drop for Shared {
     /// Each job holds a reference, so all have ended.
     fn drop(&mut self) {
         if self.core.is_in_own_process() {
-            self.core.sched.close_queue(self.queue);
+            self.core.sched.close_queue(self.target.queue);
         }
     }
 }

@@ -164,9 +164,8 @@ pub(crate) struct Runner<'a> {
     counts: &'a Counts,
     /// It is a worker's own loop: nobody else writes `counts`, and it looks for another job next.
     pub(crate) is_worker_loop: bool,
-    /// Set by a job whose end let another job start, and that left it to this worker's loop to take
-    /// that job or else to wake a worker for it.
-    pub(crate) owes_wake_up: Cell<bool>,
+    /// Set by a job whose end lets another of its group start. The worker's loop must see to that one.
+    pub(crate) has_freed_job: Cell<bool>,
 }
 
 impl<'a> Runner<'a> {
@@ -185,7 +184,7 @@ impl<'a> Runner<'a> {
             ledger,
             counts: &ledger.guests,
             is_worker_loop: false,
-            owes_wake_up: Cell::new(false),
+            has_freed_job: Cell::new(false),
         }
     }
 

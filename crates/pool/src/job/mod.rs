@@ -38,10 +38,11 @@ const fn fits<T>() -> bool {
     size_of::<T>() <= size_of::<Payload>() && align_of::<T>() <= align_of::<Payload>()
 }
 
-/// The two ways to end a job of one type. Each consumes the payload.
+/// What can be done with a job of one type. The first two consume the payload.
 struct VTable {
     run: unsafe fn(&Payload, &Runner<'_>),
     discard: unsafe fn(&Payload, Receipt<'_>),
+    sub_queue: unsafe fn(&Payload) -> Option<usize>,
 }
 
 /// Any work and its owner, in four words.
@@ -95,7 +96,7 @@ impl Job {
             &VTable {
                 run: |payload, runner| {
                     // SAFETY: this table is only paired with a payload made from a `(W, O)`, and a
-                    // job calls one of its functions, once.
+                    // job calls this function or the next, once.
                     let (work, owner) = unsafe { unpack::<(W, O)>(payload, runner.ledger) };
                     protocol::run(work, owner, runner);
                 },
@@ -104,6 +105,8 @@ impl Job {
                     let (work, owner) = unsafe { unpack::<(W, O)>(payload, receipt.ledger) };
                     protocol::discard(work, owner, receipt);
                 },
+                // SAFETY: likewise, and the job has not been used up.
+                sub_queue: |payload| unsafe { locate::<(W, O)>(payload).as_ref() }.1.sub_queue(),
             }
         };
         Self {
@@ -120,6 +123,12 @@ impl Job {
         unsafe { (self.vtable.assume_init().run)(&self.payload, runner) }
     }
 
+    /// See [`Owner::sub_queue`].
+    pub(crate) fn sub_queue(&self) -> Option<usize> {
+        // SAFETY: the table is initialised and is the payload's own.
+        unsafe { (self.vtable.assume_init().sub_queue)(&self.payload) }
+    }
+
     /// Gives the job to the drop handler. `is_accepted` is false only for a periodic task between
     /// two runs, which does not count as dropped.
     pub(crate) fn discard(self, ledger: &Ledger, reason: DropReason, is_accepted: bool) {
@@ -129,18 +138,31 @@ impl Job {
     }
 }
 
+/// Where the `T` is: in the payload, or in the block that it points to.
+///
+/// # Safety
+///
+/// `payload` was made from a `T`.
+#[inline(always)]
+unsafe fn locate<T>(payload: &Payload) -> NonNull<T> {
+    let start = NonNull::from(payload);
+    match fits::<T>() {
+        true => start.cast(),
+        // SAFETY: the caller's promise, and this is the choice that `Job::borrowing` made.
+        false => unsafe { start.cast::<NonNull<T>>().read() },
+    }
+}
+
 /// # Safety
 ///
 /// `payload` was made from a `T`, and is not used again.
 #[inline(always)]
 unsafe fn unpack<T>(payload: &Payload, ledger: &Ledger) -> T {
-    let start = payload.as_ptr();
-    // SAFETY: the caller's promise, and this makes the same choice as `Job::borrowing`.
+    // SAFETY: the caller's promise. What does not fit was stored in `spares`.
     unsafe {
-        if fits::<T>() {
-            start.cast::<T>().read()
-        } else {
-            ledger.spares.retrieve(start.cast::<NonNull<T>>().read())
+        match fits::<T>() {
+            true => locate::<T>(payload).read(),
+            false => ledger.spares.retrieve(locate(payload)),
         }
     }
 }

@@ -36,6 +36,11 @@ pub(crate) trait Owner<T>: Send + Sized + 'static {
         None
     }
 
+    /// The scheduler's number for the sub-queue that the job belongs in, if its owner has one.
+    fn sub_queue(&self) -> Option<usize> {
+        None
+    }
+
     /// Why the job is to be dropped, although its turn has come.
     fn reason_to_drop(&self) -> Option<DropReason> {
         None

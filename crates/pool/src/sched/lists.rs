@@ -4,7 +4,6 @@
 //! sub-queue then calls [`Locked::update`], which brings everything that depends on it up to date.
 //! Nobody is woken under the lock, since a waker may be a user's: [`Wakeups`] does that afterwards.
 
-use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::task::Waker;
 
@@ -13,17 +12,18 @@ use weir_queue::raw::backoff::lock_politely;
 use weir_queue::raw::sync::{AtomicU64, MutexGuard};
 use weir_queue::raw::{Alarm, Config, Pace, WaitList, nanos};
 
-use super::subqueue::{Entry, SubQueue};
+use super::by_age::ByAge;
+use super::subqueue::{Entry, SubQueue, age_of_listed};
 use super::timers::Timers;
-use super::{DUE, LANES, Lane, NO_BARRIER, QueueId, Scheduler};
+use super::{FIXED_QUEUES, LANES, Lane, NO_BARRIER, QueueId, Scheduler};
 use crate::job::{Job, Phase};
 
 pub(super) struct Lists {
     /// Which submits are accepted: all, only those of tasks, or none.
     pub(super) phase: Phase,
-    /// How many jobs have ever been listed.
+    /// How many jobs have ever been listed without entering a ring.
     pub(super) arrivals: u64,
-    /// The lanes' own, then [`DUE`], then the tracked ones.
+    /// By [`QueueId`].
     pub(super) queues: Slab<SubQueue>,
     pub(super) lanes: [LaneLists; LANES],
     pub(super) timers: Timers,
@@ -36,32 +36,25 @@ pub(super) struct LaneLists {
     pub(super) len: usize,
     /// Listed jobs that have been given to a thread to run.
     pub(super) delivered: u64,
-    pub(super) is_suspended: bool,
-    /// The sub-queues that have a job that could start, oldest first. A key is the arrival of the
-    /// sub-queue's first job, or of an earlier one: it is corrected only when it matters.
-    pub(super) ready: BTreeMap<u64, QueueId>,
-    /// Likewise, those whose jobs are held back by their limit.
-    held: BTreeMap<u64, QueueId>,
-}
-
-impl LaneLists {
-    fn filed(&mut self, is_ready: bool) -> &mut BTreeMap<u64, QueueId> {
-        match is_ready {
-            true => &mut self.ready,
-            false => &mut self.held,
-        }
-    }
+    /// While the ring is suspended, how many jobs have entered it.
+    pub(super) suspended_at: Option<u64>,
+    /// The sub-queues that have a job that could start, and those whose limit holds their jobs back.
+    pub(super) ready: ByAge,
+    held: ByAge,
 }
 
 impl Lists {
     pub(super) fn new(config: &Config, alarm: Alarm, on_due: Waker) -> Self {
         use Lane::{High, Inner, Low, Normal, Turns};
-        let mut queues = Slab::with_capacity(DUE + 2);
+        let mut queues = Slab::with_capacity(FIXED_QUEUES + 1);
         for lane in [Inner, Turns, High, Low, Normal] {
             let expires = config.max_wait.is_some() && lane != Turns;
-            queues.insert(SubQueue::new(lane, expires, usize::MAX));
+            queues.insert(SubQueue::new(lane, expires, None));
         }
-        queues.insert(SubQueue::new(Inner, false, usize::MAX));
+        // The one for due timers, and those for unloaded jobs.
+        for lane in [Inner, Inner, Turns, High, Low, Normal] {
+            queues.insert(SubQueue::new(lane, false, None));
+        }
         Self {
             phase: Phase::Running,
             arrivals: 0,
@@ -72,31 +65,19 @@ impl Lists {
         }
     }
 
-    /// Of a lane's ready or held sub-queues, the one with the oldest job, and that job.
-    #[inline]
-    pub(super) fn first(&mut self, lane: Lane, is_ready: bool) -> Option<(QueueId, &Entry)> {
-        let filed = self.lanes[lane as usize].filed(is_ready);
-        loop {
-            let (&key, &id) = filed.first_key_value()?;
-            let arrival = self.queues[id].front()?.arrival;
-            if filed.len() == 1 || key == arrival {
-                return Some((id, self.queues[id].front()?));
-            }
-            // Its key is out of date, so another sub-queue may have an older job.
-            filed.remove(&key);
-            filed.insert(arrival, id);
-            self.queues[id].filed = Some((is_ready, arrival));
-        }
+    /// The sub-queue with the oldest of a lane's listed jobs that could start, and that job.
+    #[inline(always)]
+    pub(super) fn next(&mut self, lane: Lane) -> Option<(QueueId, &Entry)> {
+        let id = self.lanes[lane as usize].ready.oldest(&mut self.queues)?;
+        Some((id, self.queues[id].front()?))
     }
 
-    /// The sub-queue with the oldest of all a lane's listed jobs, and that job.
+    /// The same, among all its listed jobs.
     pub(super) fn oldest(&mut self, lane: Lane) -> Option<(QueueId, &Entry)> {
-        let firsts = [true, false].map(|is_ready| {
-            let (id, entry) = self.first(lane, is_ready)?;
-            Some((entry.arrival, id))
-        });
-        let (_, id) = firsts.into_iter().flatten().min()?;
-        Some((id, self.queues[id].front()?))
+        let (lane, queues) = (&mut self.lanes[lane as usize], &mut self.queues);
+        let candidates = [lane.ready.oldest(queues), lane.held.oldest(queues)];
+        let id = (candidates.into_iter().flatten()).min_by_key(|&id| queues[id].first_age())?;
+        Some((id, queues[id].front()?))
     }
 }
 
@@ -113,17 +94,23 @@ pub(super) struct Wakeups<'a> {
     pub(super) worker: bool,
     /// The lane in which there is new room for submitters.
     pub(super) room: Option<Lane>,
-    pub(super) waiters: Vec<Waker>,
 }
 
 impl Drop for Wakeups<'_> {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
+        if self.worker || self.room.is_some() {
+            self.send();
+        }
+    }
+}
+
+impl Wakeups<'_> {
+    fn send(&self) {
         let sched = self.sched;
         if self.worker {
             sched.idle.notify(WaitList::URGENT, 1);
         }
-        self.waiters.iter().for_each(Waker::wake_by_ref);
         if let Some((lane, limit)) = self.room.zip(sched.limit()) {
             sched.ring(lane).announce_room(sched.len(lane), limit);
         }
@@ -131,7 +118,7 @@ impl Drop for Wakeups<'_> {
 }
 
 impl Scheduler {
-    #[inline]
+    #[inline(always)]
     pub(super) fn lock(&self) -> Locked<'_> {
         Locked {
             lists: lock_politely(&self.lists),
@@ -139,7 +126,6 @@ impl Scheduler {
                 sched: self,
                 worker: false,
                 room: None,
-                waiters: Vec::new(),
             },
             sched: self,
         }
@@ -152,27 +138,25 @@ pub(super) fn increment(count: &AtomicU64) {
 }
 
 impl Locked<'_> {
-    /// Makes every submitter to `lane` come to the lock.
+    /// Makes every submitter to `lane` come to the lock. Returns how many jobs have entered its ring.
     #[inline]
-    pub(super) fn suspend(&mut self, lane: Lane) {
-        if !std::mem::replace(&mut self.lists.lanes[lane as usize].is_suspended, true) {
-            self.sched.ring(lane).suspend();
-        }
+    pub(super) fn suspend(&mut self, lane: Lane) -> u64 {
+        let ring = self.sched.ring(lane);
+        let suspended_at = &mut self.lists.lanes[lane as usize].suspended_at;
+        *suspended_at.get_or_insert_with(|| ring.suspend())
     }
 
-    /// Counts a job of this sub-queue as accepted.
     #[inline]
-    pub(super) fn count_accepted(&mut self, id: QueueId) {
+    pub(super) fn count_accepted(&self) {
         increment(&self.sched.totals.accepted);
-        self.lists.queues[id].unfinished += usize::from(id > DUE);
     }
 
     /// Accepts a job and lists it, under `job_id` or else a new id, which is returned.
-    #[inline]
+    #[inline(always)]
     pub(super) fn append(&mut self, id: QueueId, job: Job, job_id: Option<u64>) -> u64 {
         let (sched, lane) = (self.sched, self.lists.queues[id].lane);
-        self.suspend(lane);
-        self.count_accepted(id);
+        let position = self.suspend(lane);
+        self.count_accepted();
         let lists = &mut *self.lists;
         let (queue, arrival) = (&mut lists.queues[id], lists.arrivals);
         let is_sample = sched.meter.wants_sample(arrival);
@@ -187,62 +171,76 @@ impl Locked<'_> {
         let job_id = job_id.unwrap_or(arrival);
         queue.push(Entry {
             id: job_id,
-            arrival,
-            position: sched.ring(lane).sent(),
+            age: age_of_listed(position, arrival),
             queued_at,
             span,
             job: Some(job),
         });
         lists.arrivals += 1;
         lists.lanes[lane as usize].len += 1;
-        self.wake.worker |= queue.running < queue.limit;
+        // If the lane had a job that could start, a worker has been woken for that, and will wake the
+        // next. An elastic pool's grower does not pass on, so whoever is listed is woken too.
+        self.wake.worker |= queue.headroom() > 0
+            && (sched.barrier(lane) == NO_BARRIER || sched.idle.is_due(WaitList::URGENT));
         job_id
     }
 
     /// Takes the job at `index` out of a sub-queue. See [`SubQueue::remove`].
-    #[inline]
+    #[inline(always)]
     pub(super) fn unlist(&mut self, id: QueueId, index: usize) -> (Job, u64, u32) {
         let lists = &mut *self.lists;
         let lane = lists.queues[id].lane;
-        let (len, ring) = (&mut lists.lanes[lane as usize].len, self.sched.ring(lane));
+        let (listed, ring) = (&mut lists.lanes[lane as usize], self.sched.ring(lane));
         // The lane is about to get shorter, so this may be its peak.
-        ring.raise_peak(*len + ring.len());
-        *len -= 1;
-        if lane.is_outer() {
-            self.wake.room = Some(lane);
+        let len = listed.len + ring.len();
+        ring.raise_peak(len);
+        listed.len -= 1;
+        if let Some(limit) = self.sched.limit().filter(|_| lane.is_outer()) {
+            // While every submitter comes to the lock, one can be going to sleep only on a full lane.
+            let may_be_full = len >= limit || listed.suspended_at.is_none();
+            if may_be_full || ring.senders().is_due(WaitList::URGENT) {
+                self.wake.room = Some(lane);
+            }
         }
         lists.queues[id].remove(index)
     }
 
-    /// Files a sub-queue that has changed as ready, held or neither, and publishes its lane.
+    /// Files a sub-queue that has changed, and publishes its lane.
     #[inline]
     pub(super) fn update(&mut self, id: QueueId) {
+        self.file(id);
+        self.publish(self.lists.queues[id].lane);
+    }
+
+    /// Puts a sub-queue among its lane's ready ones, its held ones, or neither.
+    #[inline]
+    pub(super) fn file(&mut self, id: QueueId) {
         let lists = &mut *self.lists;
         let queue = &mut lists.queues[id];
         let (lane, is_ready) = (queue.lane, queue.startable() > 0);
-        let wanted = queue.front().map(|first| (is_ready, first.arrival));
-        if wanted.map(|(is_ready, _)| is_ready) != queue.filed.map(|(was_ready, _)| was_ready) {
-            let lane = &mut lists.lanes[lane as usize];
-            if let Some((was_ready, key)) = std::mem::replace(&mut queue.filed, wanted) {
-                lane.filed(was_ready).remove(&key);
+        let wanted = (queue.len() > 0).then_some(is_ready);
+        let before = std::mem::replace(&mut queue.is_ready, wanted);
+        if wanted != before {
+            let LaneLists { ready, held, .. } = &mut lists.lanes[lane as usize];
+            match before {
+                Some(true) => ready.remove(id, &lists.queues),
+                Some(false) => held.remove(id, &lists.queues),
+                None => {}
             }
-            if let Some((is_ready, key)) = wanted {
-                lane.filed(is_ready).insert(key, id);
+            match wanted {
+                Some(true) => ready.insert(id, &mut lists.queues),
+                Some(false) => held.insert(id, &mut lists.queues),
+                None => {}
             }
         }
-        if !queue.waiters.is_empty() && (queue.unfinished == 0 || (queue.has_helper && is_ready)) {
-            queue.has_helper = false;
-            self.wake.waiters.append(&mut queue.waiters);
-        }
-        self.publish(lane);
     }
 
     /// Shows the threads that do not lock what is listed in a lane.
     #[inline]
     pub(super) fn publish(&mut self, lane: Lane) {
         let sched = self.sched;
-        let next = self.lists.first(lane, true);
-        let barrier = next.map_or(NO_BARRIER, |(_, entry)| entry.position);
+        let next = self.lists.next(lane);
+        let barrier = next.map_or(NO_BARRIER, |(_, entry)| entry.position());
         // Idle workers spin on the barriers, so one is written only if it changes.
         if barrier != sched.barrier(lane) {
             sched.barriers[lane as usize].store(barrier, Release);

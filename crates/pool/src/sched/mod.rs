@@ -2,33 +2,38 @@
 //!
 //! # Lanes, rings and sub-queues
 //!
-//! A job waits in a [`Lane`]. Each lane has a *ring*, which takes no lock and holds only plain
-//! tasks, and any number of *sub-queues* under the scheduler's one lock. A job that may leave early
-//! is *listed* in a sub-queue, from which it can be removed at once. Each group has a sub-queue,
-//! and each lane has one of its own for the rest. Of a lane's sub-queues, the next to be served is
-//! the one with the oldest job, among those that are below their limit on running jobs.
+//! A job waits in a [`Lane`]. Each lane has a *ring*, which takes no lock but lets only its oldest
+//! job leave, and any number of *sub-queues* under the scheduler's one lock, from which any job can
+//! be removed at once. Each group has a sub-queue, and each lane has two of its own.
+//!
+//! Most jobs need nothing but their turn, and go through the ring. A job is *listed* in a sub-queue
+//! from the start if its group has a limit, or if it is likely to leave early. To take any other job
+//! out of turn, the scheduler first *unloads* the ring, up to that job, into the sub-queues.
 //!
 //! # One capacity
 //!
-//! To list a job, a submitter *suspends* the lane's ring. Until a plain submitter resumes it, under
-//! the lock, the ring only shrinks, so the room is known exactly. By then the ring's limit is the
-//! lane's limit less the listed jobs, which holds the lock-free submitters to the same total.
+//! To list a job, the scheduler *suspends* the lane's ring. Until a submitter resumes it, under the
+//! lock, the ring only shrinks, so the room is known exactly. By then the ring's limit is the lane's
+//! limit less the listed jobs, which holds the lock-free submitters to the same total.
 //!
 //! # One order
 //!
 //! A listed job notes its *position*: how many jobs had entered the ring before it. The lane's
-//! *barrier* is the position of its next listed job. A worker takes from the ring only below the
-//! barrier, and takes the listed job only once the ring has been emptied up to it. It reads the
-//! barrier after it has seen the ring's job, whose submitter came after any job listed before it.
+//! *barrier* is the position of its oldest listed job that could start. A worker takes from the ring
+//! only below the barrier, and takes the listed job only once the ring has been emptied up to it. It
+//! reads the barrier after it has seen the ring's job, and so knows of every job listed before that.
 //!
 //! | File | Holds |
 //! |---|---|
-//! | `subqueue`, `lists` | One sub-queue; all that is under the lock, and what is published from it |
-//! | `push`, `pop`, `remove` | The ways in; the choice of the next job; the other ways out |
-//! | `tracked` | Sub-queues that count their jobs to the end, and can be waited for |
-//! | `timers` | Jobs that are not due yet |
+//! | `subqueue`, `by_age` | One sub-queue, and several in order |
+//! | `lists` | All that is under the lock, and what is published from it |
+//! | `push`, `pop` | The ways in, and the choice of the next job |
+//! | `remove`, `unload` | The other ways out |
+//! | `groups`, `timers` | The sub-queues of groups, and jobs that are not due yet |
 //! | `limit` | `target_wait` |
 
+mod by_age;
+mod groups;
 mod limit;
 mod lists;
 mod pop;
@@ -36,7 +41,7 @@ mod push;
 mod remove;
 mod subqueue;
 mod timers;
-mod tracked;
+mod unload;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
@@ -53,7 +58,6 @@ use lists::Lists;
 pub(crate) use pop::{Next, Picker};
 pub(crate) use push::{Jobs, Refused, Target};
 pub(crate) use remove::Locator;
-pub(crate) use tracked::Progress;
 
 /// Where a job waits for a worker.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -82,6 +86,14 @@ pub(crate) type QueueId = usize;
 
 /// The sub-queue of the inner lane to which timers go when they are due.
 const DUE: QueueId = LANES;
+
+/// The sub-queue for the jobs that are unloaded from a lane's ring and have no group.
+const fn unloaded_queue(lane: Lane) -> QueueId {
+    DUE + 1 + lane as usize
+}
+
+/// The sub-queues that every pool has. Those of groups come after them.
+const FIXED_QUEUES: usize = 2 * LANES + 1;
 
 /// The barrier of a lane in which no listed job can start.
 const NO_BARRIER: u64 = u64::MAX;
@@ -196,7 +208,8 @@ impl Scheduler {
     /// Whether a lane has a job that could start.
     #[inline]
     fn has_work(&self, lane: Lane) -> bool {
-        self.barrier(lane) != NO_BARRIER || !self.ring(lane).is_empty()
+        // In this order, so as not to miss a job that is being unloaded.
+        !self.ring(lane).is_empty() || self.barrier(lane) != NO_BARRIER
     }
 
     /// Whether a job could start in any lane but the one for turns.

@@ -4,15 +4,14 @@
 //! A lane that it has passed over many times comes first, so that none is starved. And turns share
 //! the worker's time equally with users' tasks: after a turn, tasks come first for as long as it took.
 
-use std::cell::Cell;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use weir_queue::DropReason;
-use weir_queue::raw::{Delivery, nanos};
+use weir_queue::raw::{Delivery, Fifo, nanos};
 
 use super::lists::Locked;
-use super::{DUE, LANES, Lane, NO_BARRIER, QueueId, Scheduler};
+use super::{LANES, Lane, NO_BARRIER, QueueId, Scheduler};
 use crate::job::{Job, Phase};
 
 /// How many jobs a worker takes from earlier lanes before it looks at a later one out of turn.
@@ -49,7 +48,9 @@ pub(crate) struct Picker {
     /// The nanoseconds that it has spent on turns, less those on tasks, while there were both.
     balance: i64,
     /// How many listed jobs it has taken since it last found none.
-    streak: Cell<u64>,
+    pub(crate) streak: u64,
+    /// Whether the last job was listed, so that the next most likely is too.
+    pub(crate) was_listed: bool,
 }
 
 impl Picker {
@@ -61,31 +62,50 @@ impl Picker {
 }
 
 impl Scheduler {
-    /// The short path, on which a busy pool of plain tasks spends its time. It passes one job from a
-    /// ring to `run`, or to `start` if the job needs more than that. If it returns false, go on with
+    /// The loop in which a busy pool spends its time. It passes jobs from the rings to `run`, or to
+    /// `start` if they need more than that, until it meets anything unusual. Go on with
     /// [`pop`](Self::pop), which also explains `may_start`.
     #[inline(always)]
     pub(crate) fn pop_quickly(
         &self,
         picker: &mut Picker,
         may_start: impl Fn() -> bool,
-        run: impl FnOnce(Job),
-        start: impl FnOnce(Next),
-    ) -> bool {
-        let listed_earlier = self.barrier(Lane::Inner) & self.barrier(Lane::Turns) != NO_BARRIER;
-        if listed_earlier || self.has_priorities() {
-            return false;
+        run: impl Fn(Job),
+        start: impl Fn(Next),
+    ) {
+        if self.has_priorities() {
+            return;
         }
-        picker.balance = 0;
-        let (inner, passes) = (self.ring(Lane::Inner), &mut picker.passes);
-        let (lane, ring) = if inner.is_empty() {
-            (Lane::Normal, &self.normal)
-        } else if passes[Lane::Normal as usize] < MOST_PASSES {
-            passes[Lane::Normal as usize] += 1;
-            (Lane::Inner, inner)
-        } else {
-            return false;
-        };
+        let inner = self.ring(Lane::Inner);
+        let passes = &mut picker.passes[Lane::Normal as usize];
+        let is_clear = || self.barrier(Lane::Inner) & self.barrier(Lane::Turns) == NO_BARRIER;
+        if is_clear() {
+            picker.balance = 0;
+        }
+        while is_clear() {
+            let took = if inner.is_empty() {
+                self.take_quickly(Lane::Normal, &self.normal, &may_start, &run, &start)
+            } else {
+                *passes < MOST_PASSES && {
+                    *passes += 1;
+                    self.take_quickly(Lane::Inner, inner, &may_start, &run, &start)
+                }
+            };
+            if !took {
+                return;
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn take_quickly(
+        &self,
+        lane: Lane,
+        ring: &Fifo<Job>,
+        may_start: &impl Fn() -> bool,
+        run: &impl Fn(Job),
+        start: &impl Fn(Next),
+    ) -> bool {
         ring.take_quickly(
             #[inline(always)]
             |serial| serial < self.barrier(lane) && may_start(),
@@ -96,7 +116,8 @@ impl Scheduler {
 
     /// Takes the job whose turn it is, if `may_start` says so. That is asked after the job is found
     /// and before it is taken, so it sees whatever the job's submitter had done before the submit.
-    pub(crate) fn pop(&self, picker: &mut Picker, may_start: &dyn Fn() -> bool) -> Option<Next> {
+    #[inline]
+    pub(crate) fn pop(&self, picker: &mut Picker, may_start: &impl Fn() -> bool) -> Option<Next> {
         for lane in self.lanes() {
             if picker.passes[lane as usize] >= MOST_PASSES {
                 picker.passes[lane as usize] = 0;
@@ -115,7 +136,10 @@ impl Scheduler {
                 picker.passes[lane as usize] += 1;
             } else if lane != Lane::Turns || picker.balance <= 0 {
                 picker.passes[lane as usize] = 0;
-                found = self.pop_from(lane, picker, may_start);
+                // An unbounded ring is cheaper to measure than to search.
+                if lane.is_outer() || self.has_work(lane) {
+                    found = self.pop_from(lane, picker, may_start);
+                }
             }
         }
         if found.is_none() && picker.balance > 0 {
@@ -127,12 +151,12 @@ impl Scheduler {
     }
 
     /// Takes the oldest job of a lane that could start.
-    #[inline]
-    fn pop_from(&self, lane: Lane, picker: &Picker, may_start: &dyn Fn() -> bool) -> Option<Next> {
-        // An unbounded ring is cheaper to measure than to search.
-        if !lane.is_outer() && !self.has_work(lane) {
-            return None;
-        }
+    fn pop_from(
+        &self,
+        lane: Lane,
+        picker: &mut Picker,
+        may_start: &impl Fn() -> bool,
+    ) -> Option<Next> {
         let ring = self.ring(lane);
         loop {
             let barrier = self.barrier(lane);
@@ -150,13 +174,10 @@ impl Scheduler {
             if !may_start() {
                 return None;
             }
-            match locked.lists.first(lane, true) {
-                Some((id, entry)) if entry.position <= ring.taken() => {
-                    picker.streak.set(picker.streak.get() + 1);
-                    return Some(locked.deliver(id, 0));
-                }
-                // Another thread has taken or removed that job, so the ring may be next again.
-                _ => {}
+            // If there is none, another thread has taken or removed it, and the ring may be next again.
+            if let Some(next) = locked.deliver_next(lane) {
+                (picker.streak, picker.was_listed) = (picker.streak + 1, true);
+                return Some(next);
             }
         }
     }
@@ -171,10 +192,10 @@ impl Scheduler {
     pub(crate) fn has_more_work_than(&self, count: usize) -> bool {
         let lists = &self.lock().lists;
         let in_rings: usize = self.lanes().map(|lane| self.ring(lane).len()).sum();
-        let ready = lists.lanes.iter().flat_map(|lane| lane.ready.values());
+        let ready = lists.lanes.iter().flat_map(|lane| lane.ready.iter());
         // Each of them has at least one.
         let enough = ready.take(count + 1);
-        let listed: usize = enough.map(|&id| lists.queues[id].startable()).sum();
+        let listed: usize = enough.map(|id| lists.queues[id].startable()).sum();
         in_rings + listed > count
     }
 }
@@ -182,8 +203,8 @@ impl Scheduler {
 /// For a worker that has found no job.
 impl Scheduler {
     /// How long to leave a fast submitter alone before looking again.
-    pub(crate) fn hold_off(&self, picker: &Picker) -> Duration {
-        self.normal.hold_off(picker.streak.take())
+    pub(crate) fn hold_off(&self, streak: u64) -> Duration {
+        self.normal.hold_off(streak)
     }
 
     /// A count that rises as jobs come.
@@ -205,8 +226,15 @@ impl Scheduler {
 }
 
 impl Locked<'_> {
+    /// Delivers the oldest listed job of a lane that could start, unless the ring has an older one.
+    #[inline(always)]
+    pub(super) fn deliver_next(&mut self, lane: Lane) -> Option<Next> {
+        let (id, entry) = self.lists.next(lane)?;
+        (entry.position() <= self.sched.ring(lane).taken()).then(|| self.deliver(id, 0))
+    }
+
     /// Unlists the job at `index` for a thread that will run it, unless it is too late for that.
-    #[inline]
+    #[inline(always)]
     pub(super) fn deliver(&mut self, id: QueueId, index: usize) -> Next {
         let (job, queued_at, span) = self.unlist(id, index);
         let (sched, queue) = (self.sched, &self.lists.queues[id]);
@@ -232,9 +260,10 @@ impl Locked<'_> {
         next
     }
 
-    /// Counts a job against its sub-queue's limit, if that is a tracked one.
+    /// Counts a job against its sub-queue's limit, if that has one.
     #[inline]
     pub(super) fn count_running(&mut self, id: QueueId) {
-        self.lists.queues[id].running += usize::from(id > DUE);
+        let queue = &mut self.lists.queues[id];
+        queue.running += usize::from(queue.limit.is_some());
     }
 }

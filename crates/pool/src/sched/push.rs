@@ -3,7 +3,7 @@
 use weir_queue::raw::Miss;
 
 use super::lists::Locked;
-use super::{Lane, Locator, Next, QueueId, Scheduler};
+use super::{Lane, Locator, Next, QueueId, Scheduler, unloaded_queue};
 use crate::job::{Job, Phase};
 
 /// Jobs that are made only as they are accepted, so that a refused task stays with its submitter.
@@ -27,45 +27,74 @@ pub(crate) enum Refused {
 #[derive(Clone, Copy)]
 pub(crate) struct Target<'a> {
     pub(crate) lane: Lane,
-    queue: QueueId,
+    pub(crate) queue: QueueId,
+    /// It is not to go in the ring.
+    is_listed: bool,
     /// Where to note the job's whereabouts, so that it can be removed.
     locator: Option<&'a Locator>,
     /// The lane's limit does not apply.
     is_beyond_limit: bool,
+    /// `Full` need not be exact, since its submitter will only wait and try again. Measuring a ring
+    /// that is nearly full would take from the workers the cache line that they write for every job.
+    pub(crate) is_patient: bool,
     /// It comes from a task, and so is accepted during a drain.
     pub(crate) is_late: bool,
 }
 
 impl<'a> Target<'a> {
-    /// A lane's ring or its own sub-queue.
+    /// For a job that has no group.
     #[inline(always)]
-    pub(crate) fn lane(lane: Lane, locator: Option<&'a Locator>) -> Self {
+    pub(crate) fn lane(lane: Lane) -> Self {
+        Self::queue(lane, lane as usize, false)
+    }
+
+    /// For a job that can be removed through `locator`. If that is likely, it `is_listed` from the start.
+    #[inline(always)]
+    pub(crate) fn located(lane: Lane, locator: &'a Locator, is_listed: bool) -> Self {
         Self {
-            locator,
-            ..Self::queue(lane, lane as usize)
+            locator: Some(locator),
+            ..Self::queue(lane, lane as usize, is_listed)
         }
     }
 
-    /// A sub-queue of `lane`.
+    /// For a job of a group. Its owner must name the same [sub-queue](crate::job::Owner::sub_queue).
     #[inline(always)]
-    pub(crate) fn queue(lane: Lane, queue: QueueId) -> Self {
+    pub(crate) fn queue(lane: Lane, queue: QueueId, is_listed: bool) -> Self {
         Self {
             lane,
             queue,
+            is_listed: is_listed || lane == Lane::Turns,
             locator: None,
             is_beyond_limit: false,
+            is_patient: false,
             is_late: false,
         }
     }
 
     /// For a job that is accepted although its lane is full. It goes ahead of the others, unless it
     /// has a group in which to keep its order.
+    #[inline]
     pub(crate) fn beyond_limit(mut self) -> Self {
-        if self.queue == self.lane as usize {
-            return Self::lane(Lane::Inner, self.locator);
-        }
-        self.is_beyond_limit = true;
+        self.is_beyond_limit = !self.move_to(Lane::Inner);
         self
+    }
+
+    /// Changes the lane, and returns true, unless the job has a group.
+    #[inline]
+    fn move_to(&mut self, lane: Lane) -> bool {
+        let has_no_group = self.queue == self.lane as usize;
+        if has_no_group {
+            (self.lane, self.queue) = (lane, lane as usize);
+        }
+        has_no_group
+    }
+
+    /// Notes that the job has entered the ring.
+    #[inline(always)]
+    fn note_serial(self, serial: u64) {
+        if let Some(locator) = self.locator {
+            locator.set(unloaded_queue(self.lane), serial);
+        }
     }
 }
 
@@ -73,18 +102,21 @@ impl Scheduler {
     /// For a job that a task submits during a drain. It goes behind all others, in any lane, unless
     /// it has a group. It cannot starve there, since nothing more enters the other lanes.
     pub(crate) fn late<'a>(&self, mut to: Target<'a>) -> Target<'a> {
-        if to.queue == to.lane as usize {
-            to = Target::lane(self.order[self.order.len() - 1], to.locator);
-        }
+        to.move_to(self.order[self.order.len() - 1]);
         (to.is_beyond_limit, to.is_late) = (true, true);
         to
     }
 
-    /// Whether a job for `to` may go in the ring, which it cannot leave before its turn.
+    /// Whether `to` is one whose jobs wait in the ring whenever they can.
     #[inline(always)]
-    fn is_plain(&self, to: Target<'_>) -> bool {
-        let is_own = to.queue == to.lane as usize && to.lane != Lane::Turns;
-        is_own && to.locator.is_none() && !to.is_late && self.max_wait.is_none()
+    pub(super) fn may_use_ring(&self, to: Target<'_>) -> bool {
+        !to.is_listed && self.max_wait.is_none()
+    }
+
+    /// Whether this job goes in the ring, which never holds more than the limit.
+    #[inline(always)]
+    fn is_for_ring(&self, to: Target<'_>) -> bool {
+        self.may_use_ring(to) && !to.is_beyond_limit
     }
 
     /// One attempt to put `make(value)` in a ring. If it fails, go on with [`push`](Self::push).
@@ -95,8 +127,10 @@ impl Scheduler {
         value: V,
         make: impl FnOnce(V) -> Job,
     ) -> Result<(), V> {
-        match self.is_plain(to) {
-            true => self.ring(to.lane).put_quickly(value, make),
+        match self.is_for_ring(to) {
+            true => {
+                (self.ring(to.lane).put_quickly(value, make)).map(|serial| to.note_serial(serial))
+            }
             false => Err(value),
         }
     }
@@ -108,16 +142,34 @@ impl Scheduler {
         to: Target<'_>,
         mut jobs: &mut I,
     ) -> Result<(), Refused> {
-        if self.is_plain(to) {
-            let ring = self.ring(to.lane);
-            match ring.put(jobs) {
+        let ring = self.ring(to.lane);
+        if self.is_for_ring(to) {
+            let mut put = || ring.put(jobs).map(|serial| to.note_serial(serial));
+            match put() {
                 Ok(()) => return Ok(()),
+                Err(Miss::NotYet) if to.is_patient => return Err(Refused::Full),
                 Err(Miss::NotYet) if ring.room() == 0 => return Err(self.note_full(to.lane)),
+                // A worker has made room since.
+                Err(Miss::NotYet) if put().is_ok() => return Ok(()),
                 // The ring is suspended, or a worker has yet to empty its next slot.
                 Err(_) => {}
             }
         }
         self.push_locked(to, &mut jobs)
+    }
+
+    /// Like [`push`](Self::push), for a submitter that spins for room, and must keep off the lock.
+    #[inline]
+    pub(crate) fn push_again<I: Jobs + ?Sized>(&self, to: Target<'_>, jobs: &mut I) -> bool {
+        let ring = self.ring(to.lane);
+        match self.is_for_ring(to).then(|| ring.put(jobs)) {
+            Some(Ok(serial)) => {
+                to.note_serial(serial);
+                true
+            }
+            Some(Err(Miss::NotYet)) => false,
+            _ => ring.room() > 0 && self.push(to, jobs) != Err(Refused::Full),
+        }
     }
 
     fn note_full(&self, lane: Lane) -> Refused {
@@ -126,7 +178,8 @@ impl Scheduler {
     }
 
     fn push_locked(&self, to: Target<'_>, jobs: &mut dyn Jobs) -> Result<(), Refused> {
-        let mut locked = self.lock_if_open(to)?;
+        let mut locked = self.lock();
+        locked.check_open(to)?;
         if locked.oldest_if_full(to).is_some() {
             return Err(self.note_full(to.lane));
         }
@@ -146,7 +199,8 @@ impl Scheduler {
         to: Target<'_>,
         jobs: &mut dyn Jobs,
     ) -> Result<Option<Job>, Refused> {
-        let mut locked = self.lock_if_open(to)?;
+        let mut locked = self.lock();
+        locked.check_open(to)?;
         let mut evicted = None;
         while let Some(oldest) = locked.oldest_if_full(to) {
             if evicted.is_some() {
@@ -164,7 +218,9 @@ impl Scheduler {
 
     /// Accepts a job without queueing it, for a caller that will drop it.
     pub(crate) fn accept(&self, to: Target<'_>, jobs: &mut dyn Jobs) -> Result<Job, Refused> {
-        self.lock_if_open(to)?.count_accepted(to.queue);
+        let locked = self.lock();
+        locked.check_open(to)?;
+        locked.count_accepted();
         Ok(jobs.supply())
     }
 
@@ -175,55 +231,65 @@ impl Scheduler {
         to: Target<'_>,
         jobs: &mut dyn Jobs,
     ) -> Result<Next, Refused> {
-        let mut locked = self.lock_if_open(to)?;
+        let mut locked = self.lock();
+        locked.check_open(to)?;
         let queue = &locked.lists.queues[to.queue];
-        if queue.running == queue.limit {
+        if queue.headroom() == 0 {
             return Err(Refused::Full);
         }
-        if queue.limit != usize::MAX && queue.len() > 0 {
+        if queue.limit.is_some() && queue.len() > 0 {
             let oldest = locked.deliver(to.queue, 0);
             locked.store(to, jobs);
             return Ok(oldest);
         }
-        locked.count_accepted(to.queue);
+        locked.count_accepted();
         locked.count_running(to.queue);
         locked.update(to.queue);
         Ok(Next::new(to.lane, jobs.supply(), 0))
     }
-
-    #[inline]
-    fn lock_if_open(&self, to: Target<'_>) -> Result<Locked<'_>, Refused> {
-        let locked = self.lock();
-        match locked.lists.phase {
-            Phase::Running => Ok(locked),
-            Phase::Draining if to.is_late => Ok(locked),
-            _ => Err(Refused::Closed),
-        }
-    }
 }
 
 impl Locked<'_> {
-    /// If there is no room for `to`, returns the serial of the oldest job in its lane's ring.
     #[inline]
+    fn check_open(&self, to: Target<'_>) -> Result<(), Refused> {
+        match self.lists.phase {
+            Phase::Running => Ok(()),
+            Phase::Draining if to.is_late => Ok(()),
+            _ => Err(Refused::Closed),
+        }
+    }
+
+    /// If there is no room for `to`, returns the serial of the oldest job in its lane's ring.
+    #[inline(always)]
     fn oldest_if_full(&mut self, to: Target<'_>) -> Option<u64> {
-        self.suspend(to.lane);
+        let sent = self.suspend(to.lane);
         let is_limited = to.lane.is_outer() && !to.is_beyond_limit;
         let limit = self.sched.limit().filter(|_| is_limited)?;
-        let ring = self.sched.ring(to.lane);
-        let oldest = ring.taken();
-        let len = (ring.sent() - oldest) as usize + self.lists.lanes[to.lane as usize].len;
+        let oldest = self.sched.ring(to.lane).taken();
+        let len = (sent - oldest) as usize + self.lists.lanes[to.lane as usize].len;
         (len >= limit).then_some(oldest)
     }
 
     /// Queues at least one of `jobs`, for which there is room.
     #[inline]
     fn store(&mut self, to: Target<'_>, jobs: &mut dyn Jobs) {
-        if self.sched.is_plain(to) && self.sched.ring(to.lane).resume_with(jobs) {
-            self.lists.lanes[to.lane as usize].is_suspended = false;
+        let (sched, ring) = (self.sched, self.sched.ring(to.lane));
+        if let Some(serial) = sched
+            .is_for_ring(to)
+            .then(|| ring.resume_with(jobs))
+            .flatten()
+        {
+            to.note_serial(serial);
+            self.lists.lanes[to.lane as usize].suspended_at = None;
             self.wake.worker = true;
             return;
         }
-        // A plain job is listed too if a preempted worker still has its slot in the ring.
+        // Any job may get here: it is beyond the limit, or a preempted worker still has its slot.
+        if sched.may_use_ring(to) && to.queue != to.lane as usize {
+            // The group's older jobs must not be unloaded into its sub-queue behind this one.
+            let end = self.suspend(to.lane);
+            self.unload(to.lane, end);
+        }
         let id = self.append(to.queue, jobs.supply(), None);
         if let Some(locator) = to.locator {
             locator.set(to.queue, id);

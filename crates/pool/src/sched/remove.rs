@@ -4,14 +4,17 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use super::lists::Locked;
-use super::{DUE, Lane, Next, QueueId, Scheduler};
+use super::{DUE, Lane, Next, QueueId, Scheduler, unloaded_queue};
 use crate::job::{Job, Phase};
 
 /// No job has this id.
 const NOWHERE: u64 = u64::MAX;
 
-/// Where one job was listed. It is only used under the scheduler's lock, so Relaxed. No later job
-/// gets the same id, so it may outlive the job.
+/// Where one job is listed, or will be if it is unloaded. No later job gets the same id, so it may
+/// outlive the job.
+///
+/// It is read under the scheduler's lock. It is set there too, or else before the job's handle exists,
+/// so Relaxed is enough.
 pub(crate) struct Locator {
     queue: AtomicUsize,
     id: AtomicU64,
@@ -36,10 +39,20 @@ impl Locator {
 }
 
 impl Scheduler {
-    /// Takes a job out to be dropped, if it is still waiting. Also returns whether it is accepted.
-    pub(crate) fn remove(&self, locator: &Locator) -> Option<(Job, bool)> {
+    /// Locks, and makes sure that a job is not in a ring. Returns its sub-queue and its id.
+    fn locate(&self, locator: &Locator) -> (Locked<'_>, QueueId, u64) {
         let mut locked = self.lock();
         let (queue, id) = locator.get();
+        let lane = locked.lists.queues[queue].lane;
+        if queue == unloaded_queue(lane) && id != NOWHERE {
+            locked = self.unload_all(locked, lane, id + 1);
+        }
+        (locked, queue, id)
+    }
+
+    /// Takes a job out to be dropped, if it is still waiting. Also returns whether it is accepted.
+    pub(crate) fn remove(&self, locator: &Locator) -> Option<(Job, bool)> {
+        let (mut locked, queue, id) = self.locate(locator);
         if let Some(index) = locked.lists.queues[queue].find(id) {
             return Some((locked.remove(queue, index), true));
         }
@@ -50,8 +63,7 @@ impl Scheduler {
 
     /// Takes a job out to be run by its waiter. If it is not due, says when it will be.
     pub(crate) fn take(&self, locator: &Locator) -> Result<Next, Option<Instant>> {
-        let mut locked = self.lock();
-        let (queue, id) = locator.get();
+        let (mut locked, queue, id) = self.locate(locator);
         if queue == DUE {
             // The timer thread may be busy, and this waiter would then look again and again.
             locked.fire();
@@ -92,7 +104,7 @@ impl Scheduler {
         let mut locked = self.lock();
         locked.lists.phase = locked.lists.phase.max(phase);
         // No plain job is accepted any more, so nothing resumes the rings.
-        self.lanes().for_each(|lane| locked.suspend(lane));
+        self.lanes().for_each(|lane| _ = locked.suspend(lane));
         let (withdrawn, alarm) = locked.withdraw_all();
         drop(locked);
         // This may join the timer thread, which may want the lock first.
@@ -115,9 +127,12 @@ impl Scheduler {
     pub(crate) fn remove_any(&self) -> Option<Job> {
         let mut locked = self.lock();
         self.lanes().find_map(|lane| {
-            let listed = locked.lists.oldest(lane).map(|(id, e)| (id, e.position));
+            let listed = locked.lists.oldest(lane).map(|(id, e)| (id, e.position()));
             let is_older = |serial| listed.is_none_or(|(_, position)| serial < position);
-            let from_ring = self.ring(lane).evict_if(&is_older);
+            let from_ring = self
+                .ring(lane)
+                .evict_if(&is_older)
+                .map(|evicted| evicted.item);
             from_ring.or_else(|| Some(locked.remove(listed?.0, 0)))
         })
     }
@@ -134,8 +149,13 @@ impl Locked<'_> {
     /// Takes out the oldest job of a lane, in whose ring the oldest has the serial `oldest`.
     pub(super) fn evict(&mut self, lane: Lane, oldest: u64) -> Option<Job> {
         match self.lists.oldest(lane) {
-            Some((id, entry)) if entry.position <= oldest => Some(self.remove(id, 0)),
-            _ => self.sched.ring(lane).evict_if(&|serial| serial == oldest),
+            Some((id, entry)) if entry.position() <= oldest => Some(self.remove(id, 0)),
+            _ => Some(
+                self.sched
+                    .ring(lane)
+                    .evict_if(&|serial| serial == oldest)?
+                    .item,
+            ),
         }
     }
 

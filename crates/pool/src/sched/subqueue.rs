@@ -1,7 +1,6 @@
 //! One sub-queue: listed jobs in the order that they came, of which any can be removed.
 
 use std::collections::VecDeque;
-use std::task::Waker;
 
 use super::Lane;
 use crate::job::Job;
@@ -10,20 +9,37 @@ use crate::job::Job;
 /// capacity, so one that fills and empties all the time does not allocate.
 const KEPT: usize = 2048;
 
+/// Orders the jobs of a lane. The high half is a job's *position*: how many jobs had entered the lane's
+/// ring before it. The low half orders those that have the same position.
+pub(super) type Age = u128;
+
+/// The age of a job that is listed without entering the ring, after `arrivals` others were.
+pub(super) fn age_of_listed(position: u64, arrivals: u64) -> Age {
+    Age::from(position) << 64 | Age::from(arrivals)
+}
+
+/// The age of a job that had this serial in the ring. It came after all others of that position.
+pub(super) fn age_of_unloaded(serial: u64) -> Age {
+    age_of_listed(serial, u64::MAX)
+}
+
 /// A listed job.
 pub(super) struct Entry {
     /// What a [`Locator`](super::Locator) finds it by. Ids rise along a sub-queue.
     pub(super) id: u64,
-    /// How many jobs were listed before it, in any sub-queue.
-    pub(super) arrival: u64,
-    /// How many jobs had entered its lane's ring before it.
-    pub(super) position: u64,
+    pub(super) age: Age,
     /// When it came, if it is a sample or can expire.
     pub(super) queued_at: u64,
     /// If it is a sample, how many jobs it stands for; else 0.
     pub(super) span: u32,
     /// `None` if the job was removed, which leaves a gap.
     pub(super) job: Option<Job>,
+}
+
+impl Entry {
+    pub(super) fn position(&self) -> u64 {
+        (self.age >> 64) as u64
+    }
 }
 
 pub(super) struct SubQueue {
@@ -34,35 +50,26 @@ pub(super) struct SubQueue {
     entries: VecDeque<Entry>,
     /// The entries that are not gaps.
     len: usize,
-    /// Whether its lane lists it as ready or as held, and under which key. `None` if it is empty.
-    pub(super) filed: Option<(bool, u64)>,
-    /// The most jobs that may run at once.
-    pub(super) limit: usize,
-    /// Jobs that count against the limit now. This and the rest are for tracked sub-queues only.
+    /// Whether its lane has it among the ready sub-queues or the held ones. `None` if it is empty.
+    pub(super) is_ready: Option<bool>,
+    /// Its key [there](super::by_age::ByAge).
+    pub(super) key: Age,
+    /// The most jobs that may run at once, and if there is such a limit, how many do.
+    pub(super) limit: Option<usize>,
     pub(super) running: usize,
-    /// Jobs that have been accepted, and have not ended.
-    pub(super) unfinished: usize,
-    /// How often `unfinished` has fallen to 0.
-    pub(super) times_idle: u64,
-    /// The parked threads that wait for that, and whether any of them would run a job meanwhile.
-    pub(super) waiters: Vec<Waker>,
-    pub(super) has_helper: bool,
 }
 
 impl SubQueue {
-    pub(super) fn new(lane: Lane, expires: bool, limit: usize) -> Self {
+    pub(super) fn new(lane: Lane, expires: bool, limit: Option<usize>) -> Self {
         Self {
             lane,
             expires,
             entries: VecDeque::new(),
             len: 0,
-            filed: None,
+            is_ready: None,
+            key: 0,
             limit,
             running: 0,
-            unfinished: 0,
-            times_idle: 0,
-            waiters: Vec::new(),
-            has_helper: false,
         }
     }
 
@@ -74,12 +81,21 @@ impl SubQueue {
         self.entries.front()
     }
 
-    /// How many of its jobs could start now.
-    pub(super) fn startable(&self) -> usize {
-        self.len.min(self.limit - self.running)
+    pub(super) fn first_age(&self) -> Age {
+        self.entries[0].age
     }
 
-    #[inline]
+    /// How many more of its jobs may run.
+    pub(super) fn headroom(&self) -> usize {
+        self.limit.map_or(usize::MAX, |limit| limit - self.running)
+    }
+
+    /// How many of its jobs could start now.
+    pub(super) fn startable(&self) -> usize {
+        self.len.min(self.headroom())
+    }
+
+    #[inline(always)]
     pub(super) fn push(&mut self, entry: Entry) {
         self.entries.push_back(entry);
         self.len += 1;
@@ -93,28 +109,36 @@ impl SubQueue {
 
     /// Takes out the job at `index`, which is 0 or came from [`find`](Self::find). Returns it with
     /// its `queued_at` and its `span`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn remove(&mut self, index: usize) -> (Job, u64, u32) {
         let entry = &mut self.entries[index];
         let job = entry.job.take().expect("the index is that of a job");
         let removed = (job, entry.queued_at, entry.span);
         self.len -= 1;
+        if index == 0 {
+            self.entries.pop_front();
+        }
+        if self.entries.len() > self.len || self.entries.capacity() > KEPT.max(8 * self.len) {
+            self.tidy();
+        }
+        removed
+    }
+
+    /// Keeps the memory in proportion to the jobs. The removals that left gaps or spare room pay for
+    /// this, at a few steps each.
+    fn tidy(&mut self) {
         let is_gap = |entry: &Entry| entry.job.is_none();
         while self.entries.front().is_some_and(is_gap) {
             self.entries.pop_front();
         }
-        if self.entries.len() > self.len {
-            while self.entries.back().is_some_and(is_gap) {
-                self.entries.pop_back();
-            }
-            // The removals that made these gaps pay for closing them, at two steps each.
-            if self.entries.len() > 2 * self.len {
-                self.entries.retain(|entry| !is_gap(entry));
-            }
+        while self.entries.back().is_some_and(is_gap) {
+            self.entries.pop_back();
+        }
+        if self.entries.len() > 2 * self.len {
+            self.entries.retain(|entry| !is_gap(entry));
         }
         if self.entries.capacity() > KEPT.max(8 * self.len) {
             self.entries.shrink_to(KEPT.max(2 * self.len));
         }
-        removed
     }
 }

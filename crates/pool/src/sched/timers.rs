@@ -118,7 +118,7 @@ impl Locked<'_> {
         self.publish_scheduled();
         match is_periodic {
             true => increment(&self.sched.totals.withdrawn),
-            false => self.count_accepted(DUE),
+            false => self.count_accepted(),
         }
         Some((job, !is_periodic))
     }

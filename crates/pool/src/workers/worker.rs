@@ -71,8 +71,11 @@ impl Worker<'_> {
         self.core.offer_growth();
         first.into_iter().for_each(|next| self.run(next));
         loop {
-            if !self.runner.owes_wake_up.get() {
-                self.run_plain_tasks();
+            let has_run_listed = std::mem::take(&mut self.picker.was_listed);
+            if self.runner.has_freed_job.get() {
+                self.run_freed();
+            } else if !has_run_listed {
+                self.run_from_rings();
             }
             if !self.core.is_in_own_process() || self.step().is_break() {
                 return;
@@ -93,17 +96,27 @@ impl Worker<'_> {
         None
     }
 
-    /// The loop in which a busy pool of plain tasks spends its time.
     #[inline(never)]
-    fn run_plain_tasks(&mut self) {
+    fn run_from_rings(&mut self) {
         let (core, index, runner) = (self.core, self.index, &self.runner);
-        while core.sched.pop_quickly(
+        let process = core.ledger.process;
+        core.sched.pop_quickly(
             &mut self.picker,
             #[inline(always)]
-            || core.workers.allows(index) && core.is_in_own_process(),
+            || core.workers.allows(index) && process.is_current(),
             |job| job.run(runner),
             |next| core.run(next, runner),
-        ) {}
+        );
+    }
+
+    /// Runs the jobs of limited groups for as long as the end of each frees another.
+    fn run_freed(&mut self) {
+        let (core, may_start) = (self.core, || self.core.workers.allows(self.index));
+        while self.runner.has_freed_job.take() && core.is_in_own_process() {
+            if let Some(next) = core.sched.pop_freed(may_start) {
+                core.run(next, &self.runner);
+            }
+        }
     }
 
     fn pop(&mut self) -> Option<Next> {
@@ -116,9 +129,6 @@ impl Worker<'_> {
         let core = self.core;
         let version = core.workers.version();
         let mut next = self.pop();
-        if self.runner.owes_wake_up.take() {
-            core.sched.wake_worker();
-        }
         if next.is_none() {
             if !core.workers.allows(self.index) {
                 return self.follow_orders();
@@ -128,7 +138,8 @@ impl Worker<'_> {
                 true => Timeout::Forever,
                 false => Timeout::After(core.setup.idle_timeout),
             };
-            let mut goal = Idle(self, version);
+            let streak = std::mem::take(&mut self.picker.streak);
+            let mut goal = Idle(self, version, streak);
             match core.sched.idle.wait(&mut goal, timeout.deadline()) {
                 Some(found) => next = found,
                 None if core.retire(self.index) => return Break(()),
@@ -181,7 +192,7 @@ impl Worker<'_> {
 }
 
 /// An idle worker's goal: a job, or `None` once the orders are no longer those of this version.
-struct Idle<'w, 'a>(&'w mut Worker<'a>, usize);
+struct Idle<'w, 'a>(&'w mut Worker<'a>, usize, u64);
 
 impl Goal for Idle<'_, '_> {
     type Output = Option<Next>;
@@ -208,7 +219,7 @@ impl Goal for Idle<'_, '_> {
     }
 
     fn hold_off(&self) -> Duration {
-        self.0.core.sched.hold_off(&self.0.picker)
+        self.0.core.sched.hold_off(self.2)
     }
 
     fn before_sleep(&self) -> Option<Instant> {

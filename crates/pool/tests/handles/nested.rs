@@ -169,7 +169,7 @@ fn a_task_cannot_wait_for_itself() {
 }
 
 #[test]
-fn a_waiter_keeps_to_max_wait_unless_the_task_went_past_a_full_queue() {
+fn a_waiter_keeps_to_max_wait_even_if_the_task_went_past_a_full_queue() {
     watched(|| {
         let pool = Logged::new(
             Pool::builder()
@@ -185,13 +185,13 @@ fn a_waiter_keeps_to_max_wait_unless_the_task_went_past_a_full_queue() {
                 // Otherwise the first may have expired, and made room for the second.
                 if start.elapsed() < BRIEFLY * 25 {
                     let_pass(Instant::now() + BRIEFLY * 25);
-                    return (reason(queued.wait()), spilled.wait().unwrap());
+                    return (reason(queued.wait()), reason(spilled.wait()));
                 }
                 let_pass(Instant::now() + BRIEFLY * 25);
             }
         };
         // A delayed task does not expire.
         let outcome = pool.task().delay(BRIEFLY).spawn(parent).unwrap().wait();
-        assert_eq!(outcome.unwrap(), (Expired, 2));
+        assert_eq!(outcome.unwrap(), (Expired, Expired));
     });
 }

@@ -7,7 +7,7 @@ use super::room::low_water;
 use super::{Buffer, Config, Delivery, Meter};
 use crate::error::BuildError;
 use crate::histogram::Histogram;
-use crate::store::Miss;
+use crate::store::{Miss, Popped};
 use crate::wait::WaitList;
 
 /// A first-in-first-out queue that any number of threads use without a lock. It numbers its items
@@ -20,6 +20,19 @@ use crate::wait::WaitList;
 /// made under one lock of the owner's.
 #[derive(Debug)]
 pub struct Fifo<T>(Buffer<T>);
+
+/// An item that was taken out undelivered, with what its owner needs to keep it elsewhere.
+#[derive(Debug)]
+pub struct Evicted<T> {
+    /// The item.
+    pub item: T,
+    /// How many items were sent before it.
+    pub serial: u64,
+    /// If it is a sample, how many items it stands for; else 0.
+    pub span: u32,
+    /// If it is a sample, the nanoseconds that it has waited.
+    pub waited: u64,
+}
 
 impl<T> Fifo<T> {
     /// A queue whose receivers wait on `receivers`. A capacity of `None` is unbounded.
@@ -35,35 +48,39 @@ impl<T> Fifo<T> {
         Buffer::new(&config, receivers).map(Self)
     }
 
-    /// One quick attempt to queue `convert(value)`. If it fails, go on with [`put`](Self::put).
+    /// One quick attempt to queue `convert(value)`, which returns its serial. If it fails, go on with
+    /// [`put`](Self::put).
     ///
     /// # Errors
     ///
     /// The value, untouched.
     #[inline(always)]
-    pub fn put_quickly<V>(&self, value: V, convert: impl FnOnce(V) -> T) -> Result<(), V> {
-        self.0.put_plain(value, convert)
+    pub fn put_quickly<V>(&self, value: V, convert: impl FnOnce(V) -> T) -> Result<u64, V> {
+        self.0.put_plain_at(value, convert)
     }
 
     /// Queues at least one of `items`, which has as many as it says and runs no user's code.
+    /// Returns the serial of the first.
     ///
     /// # Errors
     ///
     /// `Closed` while senders are suspended. `NotYet` if it is full, or if a receiver is still
     /// emptying the next slot.
     #[inline]
-    pub fn put<I: ExactSizeIterator<Item = T> + ?Sized>(&self, items: &mut I) -> Result<(), Miss> {
-        self.0.insert(items, 0)
+    pub fn put<I: ExactSizeIterator<Item = T> + ?Sized>(&self, items: &mut I) -> Result<u64, Miss> {
+        self.0.insert(items, 0).inspect_err(|_| self.0.note_full())
     }
 
-    /// Refuses senders until [`resume_with`](Self::resume_with) succeeds.
-    pub fn suspend(&self) {
+    /// Refuses senders until [`resume_with`](Self::resume_with) succeeds. Returns how many items
+    /// were [`sent`](Self::sent) before.
+    pub fn suspend(&self) -> u64 {
         self.0.store.suspend();
+        self.sent()
     }
 
-    /// Like [`put`](Self::put), but gets past a suspension and ends it. Returns whether it did.
-    pub fn resume_with(&self, items: &mut dyn ExactSizeIterator<Item = T>) -> bool {
-        self.0.push::<true, _>(items, items.len(), 0).is_ok()
+    /// Like [`put`](Self::put), but gets past a suspension and ends it.
+    pub fn resume_with(&self, items: &mut dyn ExactSizeIterator<Item = T>) -> Option<u64> {
+        Some(self.0.push::<true, _>(items, items.len(), 0).ok()?.0)
     }
 
     /// Has senders stop at `limit` items, which may be 0. A lower limit binds only the sends that
@@ -94,8 +111,24 @@ impl<T> Fifo<T> {
     }
 
     /// Like [`take_if`](Self::take_if), for an item that is not to count as delivered.
-    pub fn evict_if(&self, admits: &dyn Fn(u64) -> bool) -> Option<T> {
-        Some(self.0.evict_if(|serial, _| admits(serial))?.item)
+    pub fn evict_if(&self, admits: &dyn Fn(u64) -> bool) -> Option<Evicted<T>> {
+        let Popped {
+            item,
+            serial,
+            ticket,
+        } = self.0.evict_if(|serial, _| admits(serial))?;
+        let span = ticket.span();
+        let waited = if span > 0 {
+            ticket.age(self.0.now())
+        } else {
+            0
+        };
+        Some(Evicted {
+            item,
+            serial,
+            span,
+            waited,
+        })
     }
 }
 

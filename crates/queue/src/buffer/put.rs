@@ -28,9 +28,17 @@ impl<T> Buffer<T> {
     /// The value, untouched.
     #[inline(always)]
     pub(crate) fn put_plain<V>(&self, value: V, convert: impl FnOnce(V) -> T) -> Result<(), V> {
+        self.put_plain_at(value, convert).map(drop)
+    }
+
+    /// Like [`put_plain`](Self::put_plain), and returns the item's serial.
+    #[inline(always)]
+    pub(super) fn put_plain_at<V>(&self, value: V, convert: impl FnOnce(V) -> T) -> Result<u64, V> {
+        let mut at = 0;
         let vacancy = self.store.reserve(
             #[inline(always)]
             |serial| {
+                at = serial;
                 self.plain && !self.meter.is_due(serial) && self.limit.room(serial, &self.store) > 0
             },
         );
@@ -39,7 +47,7 @@ impl<T> Buffer<T> {
         };
         vacancy.fill(convert(value));
         self.receivers.notify_claimed(WaitList::URGENT, 1);
-        Ok(())
+        Ok(at)
     }
 
     /// Queues `convert(value)` unless the buffer is full or closed, or its items are timed or weighed.
@@ -121,7 +129,7 @@ impl<T> Buffer<T> {
         };
         while items.len() > 0 {
             match self.insert(items, weight) {
-                Ok(()) => evicted.discard(),
+                Ok(_) => evicted.discard(),
                 Err(Miss::Closed) => return Err(Refusal::Closed),
                 Err(Miss::NotYet) => {
                     self.note_full();
@@ -154,13 +162,13 @@ impl<T> Buffer<T> {
         victim.map(Way::Evicted)
     }
 
-    /// Stores at least one item and announces it. Runs no user's code.
+    /// Stores at least one item and announces it. Returns the serial of the first. Runs no user's code.
     pub(super) fn insert<I: Items<T> + ?Sized>(
         &self,
         items: &mut I,
         weight: u64,
-    ) -> Result<(), Miss> {
-        let count = match &self.scale {
+    ) -> Result<u64, Miss> {
+        let (first, count) = match &self.scale {
             None => self.push::<false, I>(items, items.len(), weight)?,
             Some(_) if self.store.is_closed() => return Err(Miss::Closed),
             // Looking first keeps two blocked senders from waking each other for ever by
@@ -171,7 +179,7 @@ impl<T> Buffer<T> {
             Some(_) => return Err(Miss::NotYet),
         };
         self.receivers.notify_claimed(WaitList::URGENT, count);
-        Ok(())
+        Ok(first)
     }
 
     #[inline]
@@ -180,7 +188,7 @@ impl<T> Buffer<T> {
         items: &mut I,
         most: usize,
         weight: u64,
-    ) -> Result<usize, Miss> {
+    ) -> Result<(u64, usize), Miss> {
         let make = |serial| {
             let due = self.meter.is_due(serial);
             let ticket = if !self.plain || due {

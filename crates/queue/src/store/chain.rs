@@ -219,7 +219,7 @@ impl<T> Chain<T> {
         most: usize,
         room: impl Fn(u64) -> usize,
         mut make: impl FnMut(u64) -> (T, Ticket),
-    ) -> Result<usize, Miss> {
+    ) -> Result<(u64, usize), Miss> {
         let (block, first, count) = loop {
             let tail = self.tail.position.load(Acquire);
             if tail & CLOSED != 0 && !REOPENS {
@@ -261,7 +261,7 @@ impl<T> Chain<T> {
             // SAFETY: as in `reserve`.
             unsafe { Vacancy::new(block.slot(serial), stamp) }.fill(item);
         }
-        Ok(count)
+        Ok((first, count))
     }
 
     /// Claims from `tail` to `end` in a new block, unless the tail has moved.

@@ -94,7 +94,8 @@ impl<T> Store<T> {
     }
 
     /// Accepts between 1 and `most` items, as far as there is `room` at the first one's serial.
-    /// `make` supplies each once its place is certain, and must not unwind.
+    /// `make` supplies each once its place is certain, and must not unwind. Returns that serial,
+    /// and how many they were.
     ///
     /// A push that `REOPENS` gets past a [`suspend`](Self::suspend), and ends it if it succeeds.
     #[inline(always)]
@@ -103,7 +104,7 @@ impl<T> Store<T> {
         most: usize,
         room: impl Fn(u64) -> usize,
         make: impl FnMut(u64) -> (T, Ticket),
-    ) -> Result<usize, Miss> {
+    ) -> Result<(u64, usize), Miss> {
         either!(self, store => store.push::<REOPENS>(most, room, make))
     }
 

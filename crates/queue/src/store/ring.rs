@@ -197,7 +197,7 @@ impl<T> Ring<T> {
         most: usize,
         room: impl Fn(u64) -> usize,
         mut make: impl FnMut(u64) -> (T, Ticket),
-    ) -> Result<usize, Miss> {
+    ) -> Result<(u64, usize), Miss> {
         let shape = self.shape;
         loop {
             let seen = self.tail.load(Acquire);
@@ -224,7 +224,7 @@ impl<T> Ring<T> {
                     // SAFETY: as in `reserve`.
                     unsafe { Vacancy::new(slot, lap | flags) }.fill(item);
                 }
-                return Ok(count);
+                return Ok((first, count));
             }
             step_aside();
         }

@@ -56,7 +56,7 @@ impl Rig {
             result = meanwhile.take().map(|run| run());
             (item, Ticket::NONE)
         };
-        assert_eq!(self.buffer.store().push::<false>(1, |_| 1, make), Ok(1));
+        self.buffer.store().push::<false>(1, |_| 1, make).unwrap();
         self.receivers.notify(WaitList::URGENT, 1);
         result.unwrap()
     }
@@ -67,7 +67,7 @@ impl Rig {
         let store = self.buffer.store();
         assert_eq!(
             store.push::<false>(2, |_| 2, |serial| (serial, Ticket::NONE)),
-            Ok(2)
+            Ok((0, 2))
         );
         let mut meanwhile = Some(meanwhile);
         let mut result = None;

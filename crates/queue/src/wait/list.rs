@@ -199,9 +199,9 @@ impl WaitList {
         }
     }
 
-    /// Whether [`notify_claimed`](Self::notify_claimed) would wake anyone.
+    /// Whether a notifier would wake anyone. Without a fence before it, it may miss a new waiter.
     #[inline(always)]
-    pub(crate) fn is_due(&self, progress: u64) -> bool {
+    pub fn is_due(&self, progress: u64) -> bool {
         // SeqCst keeps these loads after the claim.
         progress >= self.due.load(SeqCst) && self.searching.load(SeqCst) == 0
     }

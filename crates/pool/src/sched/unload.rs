@@ -1,0 +1,78 @@
+//! Moving jobs from a ring into sub-queues, so that one of them can be taken out of turn.
+//!
+//! Only the oldest job can leave a ring, so all those before the wanted one are moved too. They keep
+//! their order and their share of the capacity, and none is moved twice, so over a pool's life this
+//! costs at most a constant for each job.
+
+use std::sync::atomic::Ordering::Release;
+
+use weir_queue::raw::backoff::nap;
+
+use super::lists::Locked;
+use super::subqueue::{Entry, age_of_unloaded};
+use super::{Lane, Scheduler, unloaded_queue};
+
+/// The most jobs to move in one hold of the lock, since workers wait meanwhile.
+const AT_A_TIME: u64 = 256;
+
+impl Scheduler {
+    /// Moves the jobs with serials below `end`, and returns whether it got that far. It does not if a
+    /// submitter is still writing one of them. The lock may be released in between.
+    pub(super) fn unload<'a>(
+        &'a self,
+        mut locked: Locked<'a>,
+        lane: Lane,
+        end: u64,
+    ) -> (Locked<'a>, bool) {
+        loop {
+            let step = end.min(self.ring(lane).taken() + AT_A_TIME);
+            let is_whole = locked.unload(lane, step);
+            if step == end || !is_whole {
+                return (locked, is_whole);
+            }
+            drop(locked);
+            locked = self.lock();
+        }
+    }
+
+    /// Like [`unload`](Self::unload), but waits for a submitter that is preempted.
+    pub(super) fn unload_all<'a>(&'a self, locked: Locked<'a>, lane: Lane, end: u64) -> Locked<'a> {
+        let mut state = self.unload(locked, lane, end);
+        while !state.1 {
+            drop(state);
+            nap();
+            state = self.unload(self.lock(), lane, end);
+        }
+        state.0
+    }
+}
+
+impl Locked<'_> {
+    /// [`Scheduler::unload`] in one hold of the lock.
+    pub(super) fn unload(&mut self, lane: Lane, end: u64) -> bool {
+        let (sched, ring) = (self.sched, self.sched.ring(lane));
+        if ring.taken() >= end {
+            return true;
+        }
+        // Each job that leaves the ring looks like room there, until the lower limit is published.
+        self.suspend(lane);
+        // Nor may a worker take the job behind one that is on its way. Having seen that one gone, it
+        // also sees this, and comes to the lock.
+        sched.barriers[lane as usize].store(0, Release);
+        while let Some(evicted) = ring.evict_if(&|serial| serial < end) {
+            let id = evicted.item.sub_queue().unwrap_or(unloaded_queue(lane));
+            let now = if evicted.span > 0 { sched.now() } else { 0 };
+            self.lists.queues[id].push(Entry {
+                id: evicted.serial,
+                age: age_of_unloaded(evicted.serial),
+                queued_at: now.saturating_sub(evicted.waited),
+                span: evicted.span,
+                job: Some(evicted.item),
+            });
+            self.lists.lanes[lane as usize].len += 1;
+            self.file(id);
+        }
+        self.publish(lane);
+        ring.taken() >= end
+    }
+}
