@@ -10,6 +10,8 @@ use crate::sync::{Mutex, MutexGuard, lock};
 
 /// Collisions closer together than this mean that two threads do little else than use one position.
 const CONTENDED: Duration = Duration::from_nanos(500);
+/// The same for a lock, whose holder has several cache lines to fetch.
+const CONTENDED_LOCK: Duration = Duration::from_micros(3);
 /// The most pauses to step aside for: several microseconds.
 const MOST_PAUSES: u32 = 256;
 /// How often a thread that finds a lock taken steps aside before it sleeps on it: enough to reach the
@@ -30,12 +32,17 @@ thread_local! {
 /// rare, as when there is real work between the operations, it does not wait.
 #[cold]
 pub(crate) fn step_aside() {
+    step_aside_if_within(CONTENDED);
+}
+
+/// Steps aside if this thread's last collision was less than `window` ago.
+fn step_aside_if_within(window: Duration) {
     if cfg!(loom) {
         return;
     }
     COLLISION.with(|collision| {
         let mut now = Instant::now();
-        let recent = collision.get().filter(|&(at, _)| now - at < CONTENDED);
+        let recent = collision.get().filter(|&(at, _)| now - at < window);
         let pauses = recent.map_or(0, |(_, pauses)| (pauses * 4).clamp(4, MOST_PAUSES));
         if pauses > 0 {
             (0..pauses).for_each(|_| spin_loop());
@@ -53,7 +60,7 @@ pub fn lock_politely<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     #[cold]
     fn contended<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
         for _ in 0..STEPS_BEFORE_SLEEP {
-            step_aside();
+            step_aside_if_within(CONTENDED_LOCK);
             if let Ok(guard) = mutex.try_lock() {
                 return guard;
             }
