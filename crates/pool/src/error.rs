@@ -75,7 +75,7 @@ pub struct SubmitError<F> {
 
 impl<F> SubmitError<F> {
     #[cold]
-    pub(crate) fn new((kind, task): (Refusal, F)) -> Self {
+    pub(crate) fn new(kind: Refusal, task: F) -> Self {
         Self {
             kind,
             task: Mutex::new(task),

@@ -116,7 +116,7 @@ impl TaskOptions<'_> {
 }
 
 fn refused<F>(refusal: Refusal, slot: Option<F>) -> SubmitError<F> {
-    SubmitError::new((refusal, slot.expect("a refused task is in its slot")))
+    SubmitError::new(refusal, slot.expect("a refused task is in its slot"))
 }
 
 impl Submitter {

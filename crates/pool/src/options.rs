@@ -143,7 +143,7 @@ impl<'a> TaskOptions<'a> {
     /// As for that, and the time ran out. A delayed task needs no room, but is refused as
     /// [`NoThread`](crate::Refusal::NoThread) if the timer thread could not be started.
     pub fn submit<F: FnOnce() + Send + 'static>(&self, task: F) -> Result<(), SubmitError<F>> {
-        self.submit_work(task)
+        submit_with(self, task)
     }
 
     /// Queues the task and returns its handle, like [`Submitter::spawn`].
@@ -159,18 +159,6 @@ impl<'a> TaskOptions<'a> {
         spawn_with(self, task)
     }
 
-    pub(crate) fn submit_work<W>(&self, task: W) -> Result<(), SubmitError<W>>
-    where
-        W: Work<Output = ()> + 'static,
-    {
-        match (self.token, self.deadline) {
-            // A token finds its tasks in the way that a handle does.
-            (Some(_), _) => spawn_with(self, task).map(drop),
-            (None, Some(deadline)) => self.queue(task, &deadline, None),
-            (None, None) => self.queue(task, &(), None),
-        }
-    }
-
     /// Submits `work` for `owner`. With a `locator` it can be removed again.
     #[inline]
     pub(crate) fn queue<W: Work + 'static>(
@@ -181,22 +169,28 @@ impl<'a> TaskOptions<'a> {
     ) -> Result<(), SubmitError<W>> {
         let (core, signal) = (&**self.core, owner.signal());
         let make = |work| Job::new(&core.ledger, work, owner.clone());
-        let outcome = if self.delay.is_zero() || signal.is_some_and(Signal::is_cancelled) {
-            let request = Request {
-                to: locator.map_or(Target::lane(self.lane), |locator| {
-                    // A token may cancel the task before this call has noted where it is in the ring.
-                    // And a worker will most likely wait for its task, and so take it out of turn.
-                    let is_listed = self.token.is_some() || core.ledger.is_worker();
-                    Target::located(self.lane, locator, is_listed)
-                }),
-                signal,
-                waiter: self.waiter,
-            };
-            admission::admit_one(core, request, work, make)
-        } else {
+        if !self.delay.is_zero() && !signal.is_some_and(Signal::is_cancelled) {
             let due = later(Instant::now(), self.delay);
-            admission::admit_later(core, due, locator, false, work, make)
-        };
-        outcome.map_err(SubmitError::new)
+            return admission::admit_later(core, due, locator, false, work, make);
+        }
+        let (mut to, waiter) = (Target::lane(self.lane), self.waiter);
+        to.locator = locator;
+        // A token may cancel the task before this call has noted where it is in the ring. And a worker
+        // will most likely wait for its task, and so take it out of turn.
+        to.is_listed = locator.is_some() && (self.token.is_some() || core.ledger.is_worker());
+        admission::admit_one(core, Request { to, signal, waiter }, work, make)
+    }
+}
+
+/// Like [`TaskOptions::submit`], for a task of any type.
+pub fn submit_with<W>(options: &TaskOptions<'_>, task: W) -> Result<(), SubmitError<W>>
+where
+    W: Work<Output = ()> + 'static,
+{
+    match (options.token, options.deadline) {
+        // A token finds its tasks in the way that a handle does.
+        (Some(_), _) => spawn_with(options, task).map(drop),
+        (None, Some(deadline)) => options.queue(task, &deadline, None),
+        (None, None) => options.queue(task, &(), None),
     }
 }

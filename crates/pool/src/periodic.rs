@@ -12,7 +12,7 @@ use weir_queue::DropReason;
 use weir_queue::raw::latest_on_grid;
 
 use crate::handle::Latch;
-use crate::job::{Dropped, Job, Outcome, Owner, Receipt, Signal, Work};
+use crate::job::{Dropped, Job, Outcome, Owner, Receipt, Signal, TaskError, Work};
 use crate::options::later;
 use crate::workers::Core;
 use crate::{Error, Handle, SubmitError, TaskOptions, admission};
@@ -105,11 +105,8 @@ impl<F: FnMut() + Send + 'static> Owner<Ran<F>> for Schedule {
 
     fn end(mut self, outcome: Outcome<Ran<F>>, receipt: Receipt<'_>) {
         let (task, result) = match outcome {
-            Outcome::Returned(ran) => ran,
-            Outcome::Dropped(reason) => return self.latch.end(Outcome::Dropped(reason), receipt),
-            Outcome::Panicked(payload) => {
-                return self.latch.end(Outcome::Panicked(payload), receipt);
-            }
+            Ok(ran) => ran,
+            Err(error) => return self.latch.end(Err(error), receipt),
         };
         let (ledger, signal) = (receipt.ledger, &self.latch.signal);
         if let Err(payload) = result {
@@ -128,7 +125,8 @@ impl<F: FnMut() + Send + 'static> Owner<Ran<F>> for Schedule {
             (self.core.sched).delay(self.due, Some(&self.latch.locator), true, &mut make);
         if let Some((task, receipt)) = unused {
             (signal.section).enter(|| ledger.drops.as_handler(|| drop(task)));
-            (self.latch).end(Outcome::Dropped(DropReason::Cancelled), receipt);
+            let outcome = Err(TaskError::Dropped(DropReason::Cancelled));
+            self.latch.end(outcome, receipt);
         }
     }
 }
@@ -141,7 +139,7 @@ impl TaskOptions<'_> {
     /// The schedule ends when its handle or [`token`](Self::token) cancels it, when the pool shuts
     /// down, or when a run's turn comes after the [`deadline`](Self::deadline). After the last run
     /// `task` is dropped, without going to the drop handler, and then the handle finishes with
-    /// [`TaskError::Dropped`](crate::TaskError::Dropped).
+    /// [`TaskError::Dropped`].
     ///
     /// ```
     /// use std::time::Duration;
@@ -172,8 +170,7 @@ impl TaskOptions<'_> {
             };
             Job::new(&core.ledger, Run(task), schedule)
         };
-        admission::admit_later(core, due, Some(&latch.locator), true, task, make)
-            .map_err(SubmitError::new)?;
+        admission::admit_later(core, due, Some(&latch.locator), true, task, make)?;
         Ok(Handle::new(latch, core, Some(repeat.period)))
     }
 }

@@ -1,54 +1,15 @@
 //! What Weir's other crates build on. None of it is covered by semver.
 
-use weir_queue::BatchError;
 pub use weir_queue::raw::Timeout;
 use weir_queue::raw::sys::Origin;
 
 pub use crate::group::raw as group;
 pub use crate::handle::{observe, spawn_with};
 pub use crate::job::{Dropped, Work, downcast};
+pub use crate::options::submit_with;
+pub use crate::submitter::{submit, submit_batch};
 pub use crate::turn::{Turn, spawn_internal};
-use crate::{Builder, SubmitError, Submitter, TaskOptions};
-
-/// Submits a task of a type that [`downcast`] can get back.
-///
-/// # Errors
-///
-/// As for [`Submitter::submit`].
-#[inline(always)]
-pub fn submit<W: Work<Output = ()> + 'static>(
-    pool: &Submitter,
-    task: W,
-    timeout: Timeout,
-) -> Result<(), SubmitError<W>> {
-    pool.submit_within(task, timeout)
-}
-
-/// Like [`submit`], with options.
-///
-/// # Errors
-///
-/// As for [`TaskOptions::submit`].
-pub fn submit_with<W: Work<Output = ()> + 'static>(
-    options: &TaskOptions<'_>,
-    task: W,
-) -> Result<(), SubmitError<W>> {
-    options.submit_work(task)
-}
-
-/// Submits a batch. `tasks` has as many as it says, and neither blocks nor panics.
-///
-/// # Errors
-///
-/// As for [`Submitter::submit_batch`].
-#[inline]
-pub fn submit_batch<W: Work<Output = ()> + 'static>(
-    pool: &Submitter,
-    tasks: &mut impl ExactSizeIterator<Item = W>,
-    timeout: Timeout,
-) -> Result<usize, BatchError> {
-    pool.submit_all(tasks, timeout)
-}
+use crate::{Builder, Submitter};
 
 /// The most workers that the pool may have now.
 pub fn max_workers(pool: &Submitter) -> usize {

@@ -6,6 +6,7 @@ use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 
+use weir_queue::DropReason;
 use weir_queue::raw::Timeout;
 
 use crate::group::{Rules, Shared};
@@ -82,8 +83,9 @@ impl<'scope> Scope<'scope, '_> {
         // group has been told of the end of every job, or in a forked child, where none will start.
         // No destructor is relied on, so forgetting something cannot skip the wait.
         let make = |ledger: &_, work, owner| unsafe { Job::borrowing(ledger, work, owner) };
-        if (self.group.submit(Scoped(job), Timeout::Forever, make)).is_err() {
-            self.group.note_refused();
+        let is_refused = (self.group.submit(Scoped(job), Timeout::Forever, make)).is_err();
+        if let Some(Ok(mut record)) = is_refused.then(|| self.group.record()) {
+            record.lost.get_or_insert(DropReason::Cancelled);
         }
     }
 }
@@ -139,9 +141,8 @@ impl Submitter {
         let returned = catch_unwind(AssertUnwindSafe(|| body(&scope)));
         // This is none of the scope's jobs, so the wait can fail only in a child that was forked
         // meanwhile, where no thread is left to run any.
-        let (panic, lost) = scope.group.wait(Timeout::Forever, |record| {
-            (record.panic.take(), record.lost)
-        })?;
+        let record = scope.group.wait(Timeout::Forever);
+        let (panic, lost) = record.map(|mut record| (record.panic.take(), record.lost))?;
         match (returned, panic) {
             (Err(payload), second) => {
                 if let Some(second) = second {

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use weir_queue::Percentiles;
+use weir_queue::raw::Histogram;
 
 use crate::workers::Core;
 
@@ -63,6 +64,8 @@ impl Stats {
         let [dropped_overflow, dropped_expired, dropped_cancelled] = ledger.drops.counts();
         let dropped = dropped_overflow + dropped_expired + dropped_cancelled;
         let accepted = sched.accepted();
+        let rings = || sched.lanes().map(|lane| sched.ring(lane));
+        let peak = |lane| sched.ring(lane).raise_peak(sched.len(lane));
         Self {
             accepted,
             rejected: ledger.rejected(),
@@ -76,10 +79,10 @@ impl Stats {
             running: started - completed,
             scheduled: sched.scheduled(),
             workers: core.workers.count() as u64,
-            peak: sched.peak(),
+            peak: sched.lanes().map(peak).max().unwrap_or(0),
             limit: sched.limit(),
-            blocked: sched.blocked(),
-            wait: sched.waits(),
+            blocked: rings().map(|ring| ring.senders().time_waited()).sum(),
+            wait: Histogram::combine(rings().map(|ring| ring.waits())),
             run: core.run_times.percentiles(),
         }
     }

@@ -8,6 +8,7 @@ use weir_queue::raw::{PopFront, Timeout, batch_result};
 
 use crate::admission::{self, Request};
 use crate::job::{Job, Work};
+use crate::sched::{Lane, Target};
 use crate::workers::Core;
 use crate::{Stats, SubmitError};
 
@@ -33,7 +34,7 @@ impl Submitter {
     /// The pool is shut down, or is full under `Fail`.
     #[inline]
     pub fn submit<F: FnOnce() + Send + 'static>(&self, task: F) -> Result<(), SubmitError<F>> {
-        self.submit_within(task, Timeout::Forever)
+        submit(self, task, Timeout::Forever)
     }
 
     /// Queues a task without waiting. The drop policies still apply, but the caller never runs it.
@@ -44,7 +45,7 @@ impl Submitter {
     /// `DropOldest` it is refused only while the oldest task's submitter is preempted in its call.
     #[inline]
     pub fn try_submit<F: FnOnce() + Send + 'static>(&self, task: F) -> Result<(), SubmitError<F>> {
-        self.submit_within(task, Timeout::NoWait)
+        submit(self, task, Timeout::NoWait)
     }
 
     /// Queues a task, waiting at most `timeout` for room. Zero makes it a try call, like
@@ -59,16 +60,7 @@ impl Submitter {
         task: F,
         timeout: Duration,
     ) -> Result<(), SubmitError<F>> {
-        self.submit_within(task, wait_for_room(timeout))
-    }
-
-    #[inline(always)]
-    pub(crate) fn submit_within<W: Work<Output = ()> + 'static>(
-        &self,
-        task: W,
-        timeout: Timeout,
-    ) -> Result<(), SubmitError<W>> {
-        admission::admit_plain(&self.core, task, timeout).map_err(SubmitError::new)
+        submit(self, task, wait_for_room(timeout))
     }
 
     /// Queues all of `tasks` in order, as [`submit`](Self::submit) would but faster, and returns how
@@ -81,7 +73,7 @@ impl Submitter {
         &self,
         tasks: &mut Vec<F>,
     ) -> Result<usize, BatchError> {
-        self.submit_all(&mut PopFront::new(tasks), Timeout::Forever)
+        submit_batch(self, &mut PopFront::new(tasks), Timeout::Forever)
     }
 
     /// Like [`submit_batch`](Self::submit_batch), without waiting.
@@ -93,7 +85,7 @@ impl Submitter {
         &self,
         tasks: &mut Vec<F>,
     ) -> Result<usize, BatchError> {
-        self.submit_all(&mut PopFront::new(tasks), Timeout::NoWait)
+        submit_batch(self, &mut PopFront::new(tasks), Timeout::NoWait)
     }
 
     /// Like [`submit_batch`](Self::submit_batch), waiting at most `timeout` in all. Zero makes it
@@ -107,25 +99,38 @@ impl Submitter {
         tasks: &mut Vec<F>,
         timeout: Duration,
     ) -> Result<usize, BatchError> {
-        self.submit_all(&mut PopFront::new(tasks), wait_for_room(timeout))
-    }
-
-    #[inline]
-    pub(crate) fn submit_all<W: Work<Output = ()> + 'static>(
-        &self,
-        tasks: &mut impl ExactSizeIterator<Item = W>,
-        timeout: Timeout,
-    ) -> Result<usize, BatchError> {
-        let (core, offered) = (&*self.core, tasks.len());
-        let mut jobs = tasks.map(|task| Job::new(&core.ledger, task, ()));
-        let outcome = admission::admit(core, Request::plain(timeout), &mut jobs);
-        batch_result(offered - jobs.len(), outcome)
+        submit_batch(self, &mut PopFront::new(tasks), wait_for_room(timeout))
     }
 
     /// The pool's counters and measurements. They can still be read after a shutdown.
     pub fn stats(&self) -> Stats {
         Stats::of(&self.core)
     }
+}
+
+/// Submits a task of any type, which the drop handler can [get back](crate::raw::downcast).
+#[inline(always)]
+pub fn submit<W>(pool: &Submitter, task: W, timeout: Timeout) -> Result<(), SubmitError<W>>
+where
+    W: Work<Output = ()> + 'static,
+{
+    let core = &*pool.core;
+    let make = |task| Job::new(&core.ledger, task, ());
+    admission::push_quickly(core, Target::lane(Lane::Normal), task, make)
+        .or_else(|task| admission::admit_plain(core, task, timeout, make))
+}
+
+/// Submits a batch. `tasks` has as many as it says, and neither blocks nor panics.
+#[inline]
+pub fn submit_batch<W: Work<Output = ()> + 'static>(
+    pool: &Submitter,
+    tasks: &mut impl ExactSizeIterator<Item = W>,
+    timeout: Timeout,
+) -> Result<usize, BatchError> {
+    let (core, offered) = (&*pool.core, tasks.len());
+    let mut jobs = tasks.map(|task| Job::new(&core.ledger, task, ()));
+    let outcome = admission::admit(core, Request::plain(timeout), &mut jobs);
+    batch_result(offered - jobs.len(), outcome)
 }
 
 /// The timeout of a submit. Zero makes it a try call, as in C.

@@ -73,6 +73,12 @@ pub struct Drops<T> {
     handling: Section,
 }
 
+impl<T> Default for Drops<T> {
+    fn default() -> Self {
+        Self::new(None)
+    }
+}
+
 impl<T> Drops<T> {
     /// Without a handler, dropped items are simply dropped.
     pub fn new(handler: Option<DropHandler<T>>) -> Self {

@@ -12,7 +12,8 @@ use std::time::Instant;
 use weir_queue::raw::{Timeout, earliest, has_passed};
 use weir_queue::{Overflow, Refusal};
 
-use crate::job::{Job, Phase, Signal, Work};
+use crate::error::SubmitError;
+use crate::job::{Job, Phase, Signal};
 use crate::sched::{Jobs, Lane, Locator, Target};
 use crate::workers::Core;
 pub(crate) use future::{Listener, admit_async};
@@ -88,56 +89,41 @@ pub(crate) fn admit_one<V>(
     request: Request<'_>,
     value: V,
     make: impl Fn(V) -> Job,
-) -> Result<(), (Refusal, V)> {
-    push_quickly(core, request.to, value, &make)
-        .or_else(|value| admit_slowly(core, request, value, make))
-}
-
-#[inline(never)]
-fn admit_slowly<V>(
-    core: &Core,
-    request: Request<'_>,
-    value: V,
-    make: impl Fn(V) -> Job,
-) -> Result<(), (Refusal, V)> {
+) -> Result<(), SubmitError<V>> {
+    let Err(value) = push_quickly(core, request.to, value, &make) else {
+        return Ok(());
+    };
     let mut value = Some(value).into_iter();
     // One copy of `admit` serves every type of job.
     let jobs: &mut dyn Jobs = &mut value.by_ref().map(make);
-    admit(core, request, jobs).map_err(|refusal| (refusal, value.next().expect("it was refused")))
+    let outcome = admit(core, request, jobs);
+    outcome.map_err(|refusal| SubmitError::new(refusal, value.next().expect("it was refused")))
 }
 
+/// One attempt to put `make(value)` in a ring. If it fails, go on with [`admit`].
 #[inline(always)]
-fn push_quickly<V>(
+pub(crate) fn push_quickly<V>(
     core: &Core,
     to: Target<'_>,
     value: V,
     make: impl FnOnce(V) -> Job,
 ) -> Result<(), V> {
-    match core.is_in_own_process() {
-        true => core.sched.push_quickly(to, value, make),
-        false => Err(value),
+    if !core.is_in_own_process() || !core.sched.is_for_ring(to) {
+        return Err(value);
     }
+    let serial = core.sched.ring(to.lane).put_quickly(value, make)?;
+    to.note_serial(serial);
+    Ok(())
 }
 
-/// Like [`admit_one`] for a task without options. Only its first attempt is inlined.
-#[inline(always)]
-pub(crate) fn admit_plain<W: Work<Output = ()> + 'static>(
-    core: &Core,
-    task: W,
-    timeout: Timeout,
-) -> Result<(), (Refusal, W)> {
-    let (to, ledger) = (Target::lane(Lane::Normal), &core.ledger);
-    push_quickly(core, to, task, |task| Job::new(ledger, task, ()))
-        .or_else(|task| admit_plain_slowly(core, task, timeout))
-}
-
+/// Like [`admit_one`] for a task without options, for which [`push_quickly`] has failed.
 #[inline(never)]
-fn admit_plain_slowly<W: Work<Output = ()> + 'static>(
+pub(crate) fn admit_plain<V>(
     core: &Core,
-    task: W,
+    task: V,
     timeout: Timeout,
-) -> Result<(), (Refusal, W)> {
-    let make = |task| Job::new(&core.ledger, task, ());
+    make: impl Fn(V) -> Job + Copy,
+) -> Result<(), SubmitError<V>> {
     // Tasks that submit tasks soon fill a pool for good, so going beyond the limit has a short way too.
     let is_beyond_limit = core.overflow == Overflow::Block
         && timeout != Timeout::NoWait
@@ -145,10 +131,10 @@ fn admit_plain_slowly<W: Work<Output = ()> + 'static>(
         && !core.ledger.drops.is_discarding()
         && core.sched.ring(Lane::Normal).has_no_free_slot();
     match is_beyond_limit {
-        true => push_quickly(core, Target::lane(Lane::Normal).beyond_limit(), task, make),
+        true => push_quickly(core, Target::lane(Lane::Inner), task, make),
         false => Err(task),
     }
-    .or_else(|task| admit_slowly(core, Request::plain(timeout), task, make))
+    .or_else(|task| admit_one(core, Request::plain(timeout), task, make))
 }
 
 /// Keeps the job `make(value)` until `due`. It needs no room, then or now.
@@ -159,7 +145,7 @@ pub(crate) fn admit_later<V>(
     is_periodic: bool,
     value: V,
     make: impl Fn(V) -> Job,
-) -> Result<(), (Refusal, V)> {
+) -> Result<(), SubmitError<V>> {
     let mut value = Some(value);
     let outcome = match core.is_in_own_process() {
         true => (core.sched).delay(due, locator, is_periodic, &mut || value.take().map(&make)),
@@ -167,6 +153,6 @@ pub(crate) fn admit_later<V>(
     };
     outcome.map_err(|refusal| {
         core.ledger.count_rejected();
-        (refusal, value.expect("it was refused"))
+        SubmitError::new(refusal, value.expect("it was refused"))
     })
 }

@@ -9,7 +9,7 @@ use weir_queue::{DropReason, Overflow, Refusal};
 
 use super::{Request, Waiter};
 use crate::job::{Signal, current};
-use crate::sched::{Jobs, Lane, Refused, Target};
+use crate::sched::{Jobs, Lane, Target};
 use crate::workers::{Core, RETRY};
 
 /// How deeply jobs nest on one thread under `CallerRuns`. A job that would nest deeper is queued
@@ -30,39 +30,40 @@ pub(super) fn step<I: Jobs + ?Sized>(
     let (sched, mut to) = (&core.sched, request.to);
     // A drop handler may submit, but must not cause a drop, which would call it again without end.
     let is_in_handler = || core.ledger.drops.is_discarding();
-    if sched.has_max_wait() && to.lane.is_outer() && jobs.len() > 0 && !is_in_handler() {
+    if sched.max_wait.is_some() && to.lane.is_outer() && jobs.len() > 0 && !is_in_handler() {
         // Jobs that will never start must not keep these out.
         let mut expired = sched.expired();
         core.discard_all(|| expired.next(), DropReason::Expired);
     }
-    let is_blocking = !matches!(
-        request.waiter,
-        Waiter::Future | Waiter::Thread(Timeout::NoWait)
-    );
-    to.is_patient = core.overflow == Overflow::Block && is_blocking && !is_in_handler();
+    let may_wait = request.waiter != Waiter::Thread(Timeout::NoWait);
+    let is_thread = request.waiter != Waiter::Future;
+    to.is_patient = core.overflow == Overflow::Block && may_wait && is_thread && !is_in_handler();
     // Asked for each job, since users' code that ran for the last one may have forked.
     while core.is_in_own_process() {
         if jobs.len() == 0 {
             return Poll::Ready(Ok(()));
         }
+        let drop_new = |jobs: &mut dyn Jobs, reason| {
+            sched.accept(to, jobs).map(|job| core.discard(job, reason))
+        };
         let mut outcome = match request.signal.is_some_and(Signal::is_cancelled) {
-            true if is_in_handler() => return Poll::Ready(Err(Refusal::Cancelled)),
+            true if is_in_handler() => Err(Refusal::Cancelled),
             // It should neither wait for room nor evict a job that is still wanted.
-            true => drop_new(core, to, &mut jobs, DropReason::Cancelled),
+            true => drop_new(&mut jobs, DropReason::Cancelled),
             false => sched.push(to, jobs),
         };
-        if outcome == Err(Refused::Full) {
+        if outcome == Err(Refusal::Full) {
+            sched.note_full(to.lane);
             if core.workers.is_stalled() {
                 core.offer_growth();
             }
-            let may_wait = request.waiter != Waiter::Thread(Timeout::NoWait);
             outcome = match core.overflow {
-                _ if is_in_handler() => return Poll::Ready(Err(Refusal::Full)),
-                Overflow::DropNewest => drop_new(core, to, &mut jobs, DropReason::Overflow),
+                _ if is_in_handler() => return Poll::Ready(outcome),
+                Overflow::DropNewest => drop_new(&mut jobs, DropReason::Overflow),
                 Overflow::DropOldest => drop_oldest(core, to, &mut jobs),
-                Overflow::Block if may_wait => outcome,
-                Overflow::CallerRuns if may_wait => run_on_caller(core, request, &mut jobs),
-                _ => return Poll::Ready(Err(Refusal::Full)),
+                Overflow::CallerRuns if may_wait && is_thread => run_on_caller(core, to, &mut jobs),
+                Overflow::Block | Overflow::CallerRuns => outcome,
+                _ => return Poll::Ready(outcome),
             };
         }
         match outcome {
@@ -74,14 +75,12 @@ pub(super) fn step<I: Jobs + ?Sized>(
             Ok(()) => {}
             // A running task keeps the pool from being idle, so workers are there for what it adds
             // to a drain. A stop hook comes too late for that.
-            Err(Refused::Closed) if !to.is_late && may_add_to_drain(core) => to = sched.late(to),
-            Err(Refused::Closed) => break,
-            Err(Refused::Full) if request.waiter == Waiter::Thread(Timeout::NoWait) => {
-                return Poll::Ready(Err(Refusal::Full));
-            }
+            Err(Refusal::Closed) if !to.is_late && may_add_to_drain(core) => to = sched.late(to),
+            Err(Refusal::Full) if !may_wait => return Poll::Ready(outcome),
             // A task that waited for room might be the one that has to make it.
-            Err(Refused::Full) if must_not_wait(core, request) => to = to.beyond_limit(),
-            Err(Refused::Full) => return Poll::Pending,
+            Err(Refusal::Full) if is_thread && must_not_wait(core) => to = to.beyond_limit(),
+            Err(Refusal::Full) => return Poll::Pending,
+            Err(_) => return Poll::Ready(outcome),
         }
     }
     Poll::Ready(Err(Refusal::Closed))
@@ -96,9 +95,8 @@ fn may_add_to_drain(core: &Core) -> bool {
 }
 
 /// Under `DropOldest` the wait is only ever for a preempted submitter, which needs nobody's help.
-fn must_not_wait(core: &Core, request: Request<'_>) -> bool {
-    let is_thread = request.waiter != Waiter::Future;
-    core.overflow != Overflow::DropOldest && is_thread && core.ledger.is_in_task()
+fn must_not_wait(core: &Core) -> bool {
+    core.overflow != Overflow::DropOldest && core.ledger.is_in_task()
 }
 
 /// When a submitter that is waiting must take another step, although there is no room.
@@ -111,35 +109,24 @@ pub(super) fn retry_at(core: &Core, lane: Lane, is_stalled: bool) -> Option<Inst
     earliest(retry, core.sched.next_expiry(lane))
 }
 
-fn drop_new(
-    core: &Core,
-    to: Target<'_>,
-    jobs: &mut dyn Jobs,
-    reason: DropReason,
-) -> Result<(), Refused> {
-    core.discard(core.sched.accept(to, jobs)?, reason);
-    Ok(())
-}
-
-fn drop_oldest(core: &Core, to: Target<'_>, jobs: &mut dyn Jobs) -> Result<(), Refused> {
+fn drop_oldest(core: &Core, to: Target<'_>, jobs: &mut dyn Jobs) -> Result<(), Refusal> {
     // It says `Full` while the oldest job is being written, which is usually for a moment.
     let attempt = || match core.sched.push_evicting(to, jobs) {
-        Err(Refused::Full) => None,
+        Err(Refusal::Full) => None,
         outcome => Some(outcome),
     };
-    if let Some(evicted) = spin_until(attempt).ok_or(Refused::Full)?? {
+    if let Some(evicted) = spin_until(attempt).ok_or(Refusal::Full)?? {
         core.discard(evicted, DropReason::Overflow);
     }
     Ok(())
 }
 
 /// Says `Full` if the caller is not to run a job now.
-fn run_on_caller(core: &Core, request: Request<'_>, jobs: &mut dyn Jobs) -> Result<(), Refused> {
-    let is_too_deep = current::caller_depth() >= MAX_CALLER_DEPTH && core.ledger.is_in_task();
-    if request.waiter == Waiter::Future || is_too_deep {
-        return Err(Refused::Full);
+fn run_on_caller(core: &Core, to: Target<'_>, jobs: &mut dyn Jobs) -> Result<(), Refusal> {
+    if current::caller_depth() >= MAX_CALLER_DEPTH && core.ledger.is_in_task() {
+        return Err(Refusal::Full);
     }
-    let next = core.sched.accept_to_run(request.to, jobs)?;
+    let next = core.sched.accept_to_run(to, jobs)?;
     current::as_caller(&core.ledger, || core.run_as_guest(next));
     Ok(())
 }

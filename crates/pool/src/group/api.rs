@@ -167,17 +167,15 @@ impl<E: Send + 'static> Group<E> {
     }
 
     fn wait_within(&self, timeout: Timeout) -> Result<(), GroupError<E>> {
-        let outcome = self.shared.wait(timeout, |record| {
-            if record.failed {
-                let errors = record.errors.drain(..).flat_map(|error| error.downcast());
-                Err(GroupError::Failed(errors.map(|error| *error).collect()))
-            } else if record.panicked {
-                Err(GroupError::Panicked)
-            } else {
-                record.lost.map(GroupError::Dropped).map_or(Ok(()), Err)
-            }
-        });
-        outcome.map_err(GroupError::Wait)?
+        let mut record = self.shared.wait(timeout).map_err(GroupError::Wait)?;
+        if record.failed {
+            let errors = record.errors.drain(..).flat_map(|error| error.downcast());
+            Err(GroupError::Failed(errors.map(|error| *error).collect()))
+        } else if record.panicked {
+            Err(GroupError::Panicked)
+        } else {
+            record.lost.map(GroupError::Dropped).map_or(Ok(()), Err)
+        }
     }
 
     /// Drops the jobs that have not started, and all later ones, as

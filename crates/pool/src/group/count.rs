@@ -8,12 +8,16 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::time::Instant;
 
 use crossbeam_utils::CachePadded;
+use weir_queue::raw::WaitList;
 use weir_queue::raw::backoff::lock_politely;
 use weir_queue::raw::sync::{AtomicU64, AtomicUsize, Mutex};
-use weir_queue::raw::{Order, WaitList};
 
+use crate::error::Error;
 use crate::job::Receipt;
+use crate::sched::Target;
+use crate::workers::Core;
 
+#[derive(Default)]
 pub(super) struct Count {
     /// Raised before the job can be taken, so whoever ends the job, or one that submitted it, sees that.
     accepted: CachePadded<AtomicU64>,
@@ -31,21 +35,12 @@ pub(super) struct Count {
 struct State {
     ended: u64,
     waiters: usize,
-    /// How many jobs had ended when a job's end last left the group idle under a waiter's eyes.
+    /// How many jobs had ended when the group last went idle with somebody waiting. A waiter goes by
+    /// this, since another may have seen that moment first and added a job.
     idle_at: u64,
 }
 
 impl Count {
-    pub(super) fn new() -> Self {
-        Self {
-            accepted: CachePadded::default(),
-            state: CachePadded::default(),
-            helpers: AtomicUsize::new(0),
-            version: AtomicUsize::new(0),
-            changes: WaitList::new(Order::Oldest),
-        }
-    }
-
     #[inline]
     pub(super) fn accept(&self) {
         self.accepted.fetch_add(1, AcqRel);
@@ -75,52 +70,37 @@ impl Count {
         self.changes.notify_all();
     }
 
-    /// Counts the calling thread as a waiter, unless the group is idle.
-    pub(super) fn begin_wait(&self, helps: bool) -> Option<Wait<'_>> {
+    /// Blocks until the group has been idle, or until `deadline`. Meanwhile it runs the jobs of
+    /// `helps_with`, if that is given.
+    pub(super) fn wait(
+        &self,
+        core: &Core,
+        helps_with: Option<Target<'_>>,
+        deadline: Option<Instant>,
+    ) -> Result<(), Error> {
         let mut state = lock_politely(&self.state);
-        let jobs = self.accepted.load(Acquire);
+        let (jobs, helper) = (self.accepted.load(Acquire), helps_with.iter().len());
         if state.ended == jobs {
-            return None;
+            return Ok(());
         }
         state.waiters += 1;
-        if helps {
-            self.helpers.fetch_add(1, Relaxed);
+        self.helpers.fetch_add(helper, Relaxed);
+        let mut is_in_time = true;
+        while state.idle_at < jobs && is_in_time {
+            let version = self.version.load(Acquire);
+            let has_news = || self.version.load(Acquire) != version;
+            drop(state);
+            match helps_with.map(|target| core.sched.take_first(target)) {
+                Some(Ok(next)) => core.run_as_guest(next),
+                Some(Err(look_again)) => _ = self.changes.wait_until(look_again, has_news),
+                None => is_in_time = self.changes.wait_until(deadline, has_news),
+            }
+            // A job may have forked, and this may be the child.
+            core.check_process()?;
+            state = lock_politely(&self.state);
         }
-        Some(Wait {
-            count: self,
-            jobs,
-            helps,
-        })
-    }
-}
-
-/// One thread's wait.
-pub(super) struct Wait<'a> {
-    count: &'a Count,
-    /// How many jobs had been accepted when it began.
-    jobs: u64,
-    helps: bool,
-}
-
-impl Wait<'_> {
-    /// `None` if the group has been idle since the wait began, even if another waiter saw that first
-    /// and has added a job. Otherwise it returns what [`sleep`](Self::sleep) needs.
-    pub(super) fn check(&self) -> Option<usize> {
-        let version = self.count.version.load(Acquire);
-        (lock_politely(&self.count.state).idle_at < self.jobs).then_some(version)
-    }
-
-    /// Blocks until there is news since `version`, or until `deadline`.
-    pub(super) fn sleep(&self, version: usize, deadline: Option<Instant>) -> bool {
-        let has_news = || self.count.version.load(Acquire) != version;
-        self.count.changes.wait_until(deadline, has_news)
-    }
-
-    /// Ends the wait. It is not a destructor, since a forked child must not take the lock.
-    pub(super) fn end(self) {
-        lock_politely(&self.count.state).waiters -= 1;
-        if self.helps {
-            self.count.helpers.fetch_sub(1, Relaxed);
-        }
+        state.waiters -= 1;
+        self.helpers.fetch_sub(helper, Relaxed);
+        (state.idle_at >= jobs).then_some(()).ok_or(Error::Timeout)
     }
 }

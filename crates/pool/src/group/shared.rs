@@ -3,14 +3,14 @@
 use std::any::Any;
 use std::sync::{Arc, Weak};
 
-use weir_queue::raw::sync::{Mutex, lock};
+use weir_queue::DropReason;
+use weir_queue::raw::sync::{Mutex, MutexGuard, lock};
 use weir_queue::raw::{Timeout, contain};
-use weir_queue::{DropReason, Refusal};
 
 use super::count::Count;
 use crate::admission::{self, Request, Waiter};
-use crate::error::Error;
-use crate::job::{CancelToken, Job, Ledger, Outcome, Owner, Phase, Receipt, Signal};
+use crate::error::{Error, SubmitError};
+use crate::job::{CancelToken, Job, Ledger, Outcome, Owner, Phase, Receipt, Signal, TaskError};
 use crate::sched::{Lane, Target};
 use crate::workers::Core;
 
@@ -74,7 +74,7 @@ impl Shared {
             Self {
                 core: Arc::clone(core),
                 target,
-                count: Count::new(),
+                count: Count::default(),
                 rules,
                 signal: Signal::new(token, None, cancel),
                 record: Mutex::default(),
@@ -89,7 +89,7 @@ impl Shared {
         work: W,
         timeout: Timeout,
         make: impl Fn(&Ledger, W, Arc<Self>) -> Job,
-    ) -> Result<(), (Refusal, W)> {
+    ) -> Result<(), SubmitError<W>> {
         let request = Request {
             to: self.target,
             signal: Some(&self.signal),
@@ -109,13 +109,6 @@ impl Shared {
         Ok(())
     }
 
-    /// Records that a job was lost because the pool refused it.
-    pub(crate) fn note_refused(&self) {
-        if self.core.is_in_own_process() {
-            lock(&self.record).lost.get_or_insert(DropReason::Cancelled);
-        }
-    }
-
     /// Signals the running jobs, and drops all others, now and from now on.
     pub(super) fn cancel(&self) {
         self.signal.raise();
@@ -127,49 +120,24 @@ impl Shared {
         }
     }
 
-    /// Waits until every job has ended or been dropped, and then calls `read`, which runs no user's code.
+    /// Waits until every job has ended or been dropped, and returns the [`record`](Self::record).
     ///
     /// It does not unwind. Without a timeout it fails only inside one of the jobs, or in a forked
     /// child.
-    pub(crate) fn wait<R>(
-        &self,
-        timeout: Timeout,
-        read: impl FnOnce(&mut Record) -> R,
-    ) -> Result<R, Error> {
-        self.wait_until_idle(timeout)?;
-        Ok(read(&mut lock(&self.record)))
-    }
-
-    fn wait_until_idle(&self, timeout: Timeout) -> Result<(), Error> {
-        let (core, deadline) = (&*self.core, timeout.deadline());
-        core.check_process()?;
+    pub(crate) fn wait(&self, timeout: Timeout) -> Result<MutexGuard<'_, Record>, Error> {
+        self.core.check_process()?;
         if self.signal.section.is_entered() {
             return Err(Error::Deadlock);
         }
         // The jobs may have no other worker to run them.
-        let helps = timeout == Timeout::Forever && core.ledger.is_worker();
-        let Some(wait) = self.count.begin_wait(helps) else {
-            return Ok(());
-        };
-        let mut outcome = Ok(());
-        while let (Ok(()), Some(version)) = (&outcome, wait.check()) {
-            match helps.then(|| core.sched.take_first(self.target)) {
-                Some(Ok(next)) => core.run_as_guest(next),
-                Some(Err(look_again)) => _ = wait.sleep(version, look_again),
-                None if wait.sleep(version, deadline) => {}
-                None => outcome = Err(Error::Timeout),
-            }
-            // A job may have forked, and this may be the child.
-            core.check_process()?;
-        }
-        wait.end();
-        outcome
+        let helps = timeout == Timeout::Forever && self.core.ledger.is_worker();
+        (self.count).wait(&self.core, helps.then_some(self.target), timeout.deadline())?;
+        self.record()
     }
 
-    /// Calls `read` without waiting.
-    pub(super) fn peek<R>(&self, read: impl FnOnce(&Record) -> R) -> Result<R, Error> {
-        self.core.check_process()?;
-        Ok(read(&lock(&self.record)))
+    /// The record so far. No user's code may run while it is held.
+    pub(crate) fn record(&self) -> Result<MutexGuard<'_, Record>, Error> {
+        self.core.check_process().map(|()| lock(&self.record))
     }
 
     #[inline]
@@ -234,10 +202,10 @@ impl<E: Send + 'static> Owner<Result<(), E>> for Arc<Shared> {
     #[inline]
     fn end(self, outcome: Outcome<Result<(), E>>, receipt: Receipt<'_>) {
         match outcome {
-            Outcome::Returned(Ok(())) => {}
-            Outcome::Returned(Err(error)) => self.fail(false, Box::new(error)),
-            Outcome::Panicked(payload) => self.fail(true, payload),
-            Outcome::Dropped(reason) => _ = lock(&self.record).lost.get_or_insert(reason),
+            Ok(Err(error)) => self.fail(false, Box::new(error)),
+            Err(TaskError::Panicked(panic)) => self.fail(true, panic.into_payload()),
+            Err(TaskError::Dropped(reason)) => _ = lock(&self.record).lost.get_or_insert(reason),
+            _ => {}
         }
         // The handlers that a failure calls may have forked.
         if self.core.is_in_own_process() {

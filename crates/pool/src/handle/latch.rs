@@ -10,9 +10,8 @@ use weir_queue::DropReason;
 use weir_queue::raw::sync::{Mutex, lock};
 use weir_queue::raw::{contain, wake};
 
-use super::{Panic, TaskError};
 use crate::TaskOptions;
-use crate::job::{Ledger, Outcome, Owner, Receipt, Signal};
+use crate::job::{Ledger, Outcome, Owner, Receipt, Signal, TaskError};
 use crate::sched::Locator;
 use crate::workers::Core;
 
@@ -28,11 +27,11 @@ enum State<T> {
     /// Shut, and there is no handle.
     Detached,
     /// With the outcome, until it is taken.
-    Open(Option<Result<T, TaskError>>),
+    Open(Option<Outcome<T>>),
 }
 
 impl<T> State<T> {
-    fn take(&mut self) -> Option<Result<T, TaskError>> {
+    fn take(&mut self) -> Option<Outcome<T>> {
         match self {
             Self::Open(outcome) => outcome.take().or(Some(Err(TaskError::Taken))),
             _ => None,
@@ -77,11 +76,6 @@ impl<T: Send + 'static> Owner<T> for Arc<Latch<T>> {
     }
 
     fn end(self, outcome: Outcome<T>, receipt: Receipt<'_>) {
-        let outcome = match outcome {
-            Outcome::Returned(value) => Ok(value),
-            Outcome::Panicked(payload) => Err(TaskError::Panicked(Panic::new(payload))),
-            Outcome::Dropped(reason) => Err(TaskError::Dropped(reason)),
-        };
         let mut state = lock(&self.state);
         let State::Shut(waiters) = &mut *state else {
             drop(state);
@@ -112,12 +106,12 @@ impl<T> Latch<T> {
         self.signal.section.is_entered()
     }
 
-    pub(super) fn take(&self) -> Option<Result<T, TaskError>> {
+    pub(super) fn take(&self) -> Option<Outcome<T>> {
         lock(&self.state).take()
     }
 
     /// Like [`take`](Self::take), or else makes `waker` the only waiter.
-    pub(super) fn take_or_listen(&self, waker: &Waker) -> Option<Result<T, TaskError>> {
+    pub(super) fn take_or_listen(&self, waker: &Waker) -> Option<Outcome<T>> {
         self.take().or_else(|| {
             // Cloning and dropping a waker are users' code, so both happen outside the lock.
             let mut wakers = vec![waker.clone()];
@@ -158,7 +152,7 @@ impl<T> Latch<T> {
 
 impl Latch<()> {
     /// Like [`take`](Self::take), but leaves the outcome. A task that panicked has run.
-    pub(super) fn peek(&self) -> Option<Result<(), TaskError>> {
+    pub(super) fn peek(&self) -> Option<Outcome<()>> {
         match *lock(&self.state) {
             State::Open(Some(Err(TaskError::Dropped(reason)))) => {
                 Some(Err(TaskError::Dropped(reason)))
@@ -175,7 +169,7 @@ fn is_same(waker: &Waker, parker: &Waker) -> bool {
 }
 
 /// Gets rid of an outcome that no handle will see.
-fn dispose<T>(ledger: &Ledger, outcome: Result<T, TaskError>) {
+fn dispose<T>(ledger: &Ledger, outcome: Outcome<T>) {
     match outcome {
         Err(TaskError::Panicked(panic)) => ledger.report_panic(panic.into_payload()),
         other => drop(contain(|| drop(other))),

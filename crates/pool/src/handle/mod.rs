@@ -1,6 +1,5 @@
 //! Handles: the outcome of one task, and the means to cancel it.
 
-mod error;
 mod latch;
 
 use std::fmt;
@@ -12,18 +11,13 @@ use std::time::{Duration, Instant};
 
 use weir_queue::raw::{Parker, Timeout};
 
-use crate::job::Work;
+use crate::job::{TaskError, Work};
 use crate::options::later;
 use crate::workers::Core;
 use crate::{SubmitError, TaskOptions};
-pub use error::{Panic, TaskError};
 pub(crate) use latch::Latch;
 
 /// Submits `work` with all of `options`, and returns its handle.
-///
-/// # Errors
-///
-/// As for [`TaskOptions::spawn`].
 pub fn spawn_with<W>(
     options: &TaskOptions<'_>,
     work: W,

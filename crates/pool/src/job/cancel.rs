@@ -9,7 +9,7 @@ use std::time::Instant;
 use weir_queue::DropReason;
 use weir_queue::raw::sync::AtomicBool;
 use weir_queue::raw::sys::Process;
-use weir_queue::raw::{Order, Section, WaitList, Watch};
+use weir_queue::raw::{Section, WaitList, Watch};
 
 /// Cancels every task that was submitted with it, on any number of pools. Clones are the same
 /// token, and once cancelled it stays so.
@@ -40,7 +40,7 @@ impl CancelToken {
     pub fn new() -> Self {
         Self(Arc::new(Token {
             cancelled: AtomicBool::new(false),
-            listeners: WaitList::new(Order::Oldest),
+            listeners: WaitList::default(),
             process: Process::current(),
         }))
     }
@@ -112,7 +112,7 @@ impl Signal {
         let token = token.map(|token| {
             let mut watch = Watch::default();
             if let Some(listeners) = token.listeners() {
-                watch.listen(listeners, &Waker::from(Arc::new(Listener(on_cancel))));
+                watch.listen(listeners, &Waker::from(Arc::new(OnCancel(on_cancel))));
             }
             (token.clone(), watch)
         });
@@ -168,25 +168,10 @@ impl Drop for Conditions {
 }
 
 /// Makes a waker of a closure.
-struct Listener<F>(F);
+struct OnCancel<F>(F);
 
-impl<F: Fn()> Wake for Listener<F> {
+impl<F: Fn()> Wake for OnCancel<F> {
     fn wake(self: Arc<Self>) {
         self.0();
-    }
-}
-
-#[cfg(all(test, not(loom)))]
-mod tests {
-    use super::*;
-
-    /// A token that listed its tasks for good would keep them, and they it.
-    #[test]
-    fn tasks_that_have_ended_let_go_of_their_token() {
-        let (pool, token) = (crate::Pool::unbounded(1).unwrap(), CancelToken::new());
-        pool.pause().unwrap();
-        pool.task().token(&token).submit(|| ()).unwrap();
-        pool.shutdown().unwrap();
-        assert_eq!(Arc::strong_count(&token.0), 1);
     }
 }

@@ -37,11 +37,12 @@ pub(crate) enum Phase {
 
 /// The jobs that one worker, or all other threads together, have started and completed.
 #[derive(Default)]
-pub(crate) struct Counts {
+pub(crate) struct RunCounts {
     started: AtomicU64,
     completed: AtomicU64,
 }
 
+#[derive(Default)]
 pub(crate) struct Ledger {
     /// Tells the pool from every other, even from a later one at the same address.
     pub(super) id: u64,
@@ -52,10 +53,10 @@ pub(crate) struct Ledger {
     on_panic: Option<PanicHandler>,
     pub(super) spares: Spares,
     /// By worker index. A worker's successor carries its counts on.
-    workers: Mutex<Vec<Arc<CachePadded<Counts>>>>,
+    workers: Mutex<Vec<Arc<CachePadded<RunCounts>>>>,
     /// For jobs run by a submitter or a waiter. This and the next two are written often, by any
     /// thread, so each has a cache line to itself.
-    guests: CachePadded<Counts>,
+    guests: CachePadded<RunCounts>,
     pub(crate) drops: CachePadded<Drops<Task>>,
     rejected: CachePadded<AtomicU64>,
     failed: AtomicU64,
@@ -71,29 +72,17 @@ impl Ledger {
         static NEXT_ID: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(0);
         Self {
             id: NEXT_ID.fetch_add(1, Relaxed),
-            process: Process::current(),
-            phase: AtomicUsize::new(Phase::Running as usize),
             has_drop_handler: on_drop.is_some(),
-            on_panic,
-            spares: Spares::default(),
-            workers: Mutex::default(),
-            guests: CachePadded::default(),
             drops: CachePadded::new(Drops::new(on_drop)),
-            rejected: CachePadded::default(),
-            failed: AtomicU64::new(0),
-            released: AtomicU64::new(0),
-            on_caller: Section::default(),
+            on_panic,
+            ..Self::default()
         }
     }
 
     #[inline]
     pub(crate) fn phase(&self) -> Phase {
-        [
-            Phase::Running,
-            Phase::Draining,
-            Phase::Stopping,
-            Phase::Over,
-        ][self.phase.load(Acquire)]
+        use Phase::{Draining, Over, Running, Stopping};
+        [Running, Draining, Stopping, Over][self.phase.load(Acquire)]
     }
 
     /// Only the workers' orders do this, under their lock.
@@ -102,14 +91,14 @@ impl Ledger {
     }
 
     /// The counts of the worker with this index.
-    pub(crate) fn counts_of(&self, index: usize) -> Arc<CachePadded<Counts>> {
+    pub(crate) fn counts_of(&self, index: usize) -> Arc<CachePadded<RunCounts>> {
         let mut workers = lock(&self.workers);
         let len = workers.len().max(index + 1);
         workers.resize_with(len, Arc::default);
         Arc::clone(&workers[index])
     }
 
-    fn sum(&self, count: fn(&Counts) -> &AtomicU64) -> u64 {
+    fn sum(&self, count: fn(&RunCounts) -> &AtomicU64) -> u64 {
         let workers = lock(&self.workers);
         let all = workers.iter().map(Arc::as_ref).chain([&self.guests]);
         all.map(|counts| count(counts).load(Acquire)).sum()
@@ -161,7 +150,7 @@ impl Ledger {
 /// A thread that runs a pool's jobs, and where it counts them.
 pub(crate) struct Runner<'a> {
     pub(crate) ledger: &'a Ledger,
-    counts: &'a Counts,
+    counts: &'a RunCounts,
     /// It is a worker's own loop: nobody else writes `counts`, and it looks for another job next.
     pub(crate) is_worker_loop: bool,
     /// Set by a job whose end lets another of its group start. The worker's loop must see to that one.
@@ -170,7 +159,7 @@ pub(crate) struct Runner<'a> {
 
 impl<'a> Runner<'a> {
     /// For a worker's loop, with that worker's [counts](Ledger::counts_of).
-    pub(crate) fn worker(ledger: &'a Ledger, counts: &'a Counts) -> Self {
+    pub(crate) fn worker(ledger: &'a Ledger, counts: &'a RunCounts) -> Self {
         Self {
             counts,
             is_worker_loop: true,

@@ -7,12 +7,13 @@
 //! |---|---|
 //! | `mod`, `spares` | [`Job`], which erases both types, and memory for the jobs that do not fit in it |
 //! | `work` | What a job does, and the form in which the drop handler gets it |
-//! | `protocol` | How every job is run or dropped, and counted |
+//! | `protocol`, `error` | How every job is run or dropped, and counted; why one has no result |
 //! | `ledger` | The pool's counts and handlers |
 //! | `cancel`, `current` | Asking a job to stop, and what a running job can ask |
 
 mod cancel;
 pub(crate) mod current;
+mod error;
 mod ledger;
 mod protocol;
 mod spares;
@@ -26,6 +27,7 @@ use weir_queue::DropReason;
 
 pub use cancel::CancelToken;
 pub(crate) use cancel::Signal;
+pub use error::{Panic, TaskError};
 pub(crate) use ledger::{Ledger, PanicHandler, Phase, Runner};
 pub(crate) use protocol::{Outcome, Owner, Receipt};
 pub use work::{Dropped, Task, Work, downcast};
@@ -132,7 +134,12 @@ impl Job {
     /// Gives the job to the drop handler. `is_accepted` is false only for a periodic task between
     /// two runs, which does not count as dropped.
     pub(crate) fn discard(self, ledger: &Ledger, reason: DropReason, is_accepted: bool) {
-        let receipt = Receipt::for_drop(ledger, reason, is_accepted);
+        let receipt = Receipt {
+            ledger,
+            runner: None,
+            reason: Some(reason),
+            is_accepted,
+        };
         // SAFETY: as in `run`.
         unsafe { (self.vtable.assume_init().discard)(&self.payload, receipt) }
     }

@@ -13,21 +13,16 @@
 //! Users' code may fork. In the child the owner's locks may be held for ever, and the job is the
 //! parent's to finish, so the protocol stops there.
 
-use std::any::Any;
 use std::mem::forget;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
 
 use weir_queue::DropReason;
 
-use super::{Dropped, Ledger, Runner, Signal, Work, cancel, current};
+use super::{Dropped, Ledger, Panic, Runner, Signal, TaskError, Work, cancel, current};
 
-/// How a job ended.
-pub(crate) enum Outcome<T> {
-    Returned(T),
-    Panicked(Box<dyn Any + Send>),
-    Dropped(DropReason),
-}
+/// How a job ended: with its result, its panic, or the reason that it was dropped.
+pub(crate) type Outcome<T> = Result<T, TaskError>;
 
 /// Whoever hears how work that returns a `T` has ended. No method may unwind.
 pub(crate) trait Owner<T>: Send + Sized + 'static {
@@ -54,8 +49,8 @@ pub(crate) trait Owner<T>: Send + Sized + 'static {
     /// Takes the outcome, and [counts](Receipt::count) the job.
     #[inline(always)]
     fn end(self, outcome: Outcome<T>, receipt: Receipt<'_>) {
-        if let Outcome::Panicked(payload) = outcome {
-            receipt.ledger.report_panic(payload);
+        if let Err(TaskError::Panicked(panic)) = outcome {
+            receipt.ledger.report_panic(panic.into_payload());
         }
         receipt.count();
     }
@@ -78,20 +73,11 @@ pub(crate) struct Receipt<'a> {
     /// The thread that was given the job to run, if it got that far.
     pub(crate) runner: Option<&'a Runner<'a>>,
     /// `None` if it ran.
-    reason: Option<DropReason>,
-    is_accepted: bool,
+    pub(super) reason: Option<DropReason>,
+    pub(super) is_accepted: bool,
 }
 
-impl<'a> Receipt<'a> {
-    pub(super) fn for_drop(ledger: &'a Ledger, reason: DropReason, is_accepted: bool) -> Self {
-        Self {
-            ledger,
-            runner: None,
-            reason: Some(reason),
-            is_accepted,
-        }
-    }
-
+impl Receipt<'_> {
     /// Counts the job. It runs no user's code and takes no lock.
     #[inline(always)]
     pub(crate) fn count(self) {
@@ -124,7 +110,7 @@ pub(super) fn run<W: Work, O: Owner<W::Output>>(work: W, owner: O, runner: &Runn
     if result.as_ref().map_or(true, O::is_failure) {
         ledger.count_failed();
     }
-    let outcome = result.map_or_else(Outcome::Panicked, Outcome::Returned);
+    let outcome = result.map_err(|payload| TaskError::Panicked(Panic::new(payload)));
     end(owner, outcome, receipt);
 }
 
@@ -139,7 +125,7 @@ pub(super) fn discard<W: Work, O: Owner<W::Output>>(work: W, owner: O, receipt: 
         Some(signal) => signal.section.enter(give_up),
         None => give_up(),
     }
-    end(owner, Outcome::Dropped(reason), receipt);
+    end(owner, Err(TaskError::Dropped(reason)), receipt);
 }
 
 #[inline(always)]

@@ -33,6 +33,7 @@ impl<T, F: FnOnce() -> T + Send + 'static> Work for F {
 }
 
 /// Why work is [given up](Work::give_up), and the way to the pool's drop handler.
+#[allow(missing_debug_implementations, reason = "it is only passed on")]
 pub struct Dropped<'a> {
     pub(super) ledger: &'a Ledger,
     /// The reason that the handler is to be told.
@@ -46,12 +47,6 @@ impl Dropped<'_> {
             let task = Task(Box::new(task));
             self.ledger.drops.hand_over(task, self.reason);
         }
-    }
-}
-
-impl fmt::Debug for Dropped<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Dropped").field(&self.reason).finish()
     }
 }
 

@@ -21,15 +21,11 @@ impl ByAge {
     pub(super) fn insert(&mut self, id: QueueId, queues: &mut Slab<SubQueue>) {
         queues[id].key = queues[id].first_age();
         if let Some(other) = self.first.replace(id) {
-            self.insert_beside(id, other, queues);
+            let (one, other) = ((queues[id].key, id), (queues[other].key, other));
+            let ((_, older), (key, younger)) = (one.min(other), one.max(other));
+            self.first = Some(older);
+            self.rest.insert(key, younger);
         }
-    }
-
-    fn insert_beside(&mut self, one: QueueId, other: QueueId, queues: &Slab<SubQueue>) {
-        let (one, other) = ((queues[one].key, one), (queues[other].key, other));
-        let ((_, older), (key, younger)) = (one.min(other), one.max(other));
-        self.first = Some(older);
-        self.rest.insert(key, younger);
     }
 
     #[inline]

@@ -5,18 +5,15 @@ use std::time::Instant;
 use weir_queue::raw::backoff::NAP;
 
 use super::subqueue::SubQueue;
-use super::{FIXED_QUEUES, Lane, NO_BARRIER, Next, QueueId, Scheduler, Target};
+use super::{FIXED_QUEUES, KEPT, Lane, NO_BARRIER, Next, QueueId, Scheduler, Target};
 use crate::job::{Job, Runner};
-
-/// The room for sub-queues that a pool keeps after the last group has gone.
-const KEPT: usize = 64;
 
 impl Scheduler {
     /// Makes a sub-queue, of whose jobs at most `limit` run at once. Only one in the normal lane may
     /// have a limit.
     pub(crate) fn open_queue(&self, lane: Lane, limit: Option<usize>) -> QueueId {
         let expires = self.max_wait.is_some() && lane.is_outer();
-        let queue = SubQueue::new(lane, expires, limit);
+        let queue = SubQueue::new(lane, expires, limit, KEPT);
         self.lock().lists.queues.insert(queue)
     }
 
@@ -81,7 +78,7 @@ impl Scheduler {
         let mut is_whole = true;
         if self.may_use_ring(of) && locked.lists.queues[of.queue].len() == 0 {
             let end = locked.suspend(of.lane);
-            (locked, is_whole) = self.unload(locked, of.lane, end);
+            is_whole = locked.unload(of.lane, end);
         }
         match locked.lists.queues[of.queue].startable() {
             0 => Err((!is_whole).then(|| Instant::now() + NAP)),
@@ -94,7 +91,7 @@ impl Scheduler {
         let mut locked = self.lock();
         if self.may_use_ring(of) {
             let end = locked.suspend(of.lane);
-            locked = self.unload_all(locked, of.lane, end);
+            locked = locked.unload_all(of.lane, end);
         }
         let len = locked.lists.queues[of.queue].len();
         let jobs = (0..len).map(|_| locked.unlist(of.queue, 0).0).collect();

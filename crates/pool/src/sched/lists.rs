@@ -13,9 +13,9 @@ use weir_queue::raw::sync::{AtomicU64, MutexGuard};
 use weir_queue::raw::{Alarm, Config, Pace, WaitList, nanos};
 
 use super::by_age::ByAge;
-use super::subqueue::{Entry, SubQueue, age_of_listed};
+use super::subqueue::{Entry, SubQueue, age};
 use super::timers::Timers;
-use super::{FIXED_QUEUES, LANES, Lane, NO_BARRIER, QueueId, Scheduler};
+use super::{FIXED_QUEUES, KEPT, LANES, Lane, NO_BARRIER, QueueId, Scheduler};
 use crate::job::{Job, Phase};
 
 pub(super) struct Lists {
@@ -38,22 +38,24 @@ pub(super) struct LaneLists {
     pub(super) delivered: u64,
     /// While the ring is suspended, how many jobs have entered it.
     pub(super) suspended_at: Option<u64>,
-    /// The sub-queues that have a job that could start, and those whose limit holds their jobs back.
-    pub(super) ready: ByAge,
+    /// The sub-queues whose limit holds their jobs back, and those with a job that could start.
     held: ByAge,
+    pub(super) ready: ByAge,
 }
 
 impl Lists {
     pub(super) fn new(config: &Config, alarm: Alarm, on_due: Waker) -> Self {
         use Lane::{High, Inner, Low, Normal, Turns};
         let mut queues = Slab::with_capacity(FIXED_QUEUES + 1);
+        // A bounded lane that fills and empties all the time does not allocate.
+        let kept = config.capacity.map_or(KEPT, |capacity| KEPT + 2 * capacity);
         for lane in [Inner, Turns, High, Low, Normal] {
             let expires = config.max_wait.is_some() && lane != Turns;
-            queues.insert(SubQueue::new(lane, expires, None));
+            queues.insert(SubQueue::new(lane, expires, None, kept));
         }
         // The one for due timers, and those for unloaded jobs.
         for lane in [Inner, Inner, Turns, High, Low, Normal] {
-            queues.insert(SubQueue::new(lane, false, None));
+            queues.insert(SubQueue::new(lane, false, None, KEPT));
         }
         Self {
             phase: Phase::Running,
@@ -99,14 +101,6 @@ pub(super) struct Wakeups<'a> {
 impl Drop for Wakeups<'_> {
     #[inline(always)]
     fn drop(&mut self) {
-        if self.worker || self.room.is_some() {
-            self.send();
-        }
-    }
-}
-
-impl Wakeups<'_> {
-    fn send(&self) {
         let sched = self.sched;
         if self.worker {
             sched.idle.notify(WaitList::URGENT, 1);
@@ -160,20 +154,14 @@ impl Locked<'_> {
         let lists = &mut *self.lists;
         let (queue, arrival) = (&mut lists.queues[id], lists.arrivals);
         let is_sample = sched.meter.wants_sample(arrival);
-        let queued_at = match is_sample || queue.expires {
-            true => sched.now(),
-            false => 0,
-        };
-        let span = match is_sample {
-            true => sched.meter.sample(arrival, queued_at),
-            false => 0,
-        };
+        let now = (is_sample || queue.expires).then(|| sched.now());
+        let span = is_sample.then(|| sched.meter.sample(arrival, now.unwrap_or(0)));
         let job_id = job_id.unwrap_or(arrival);
         queue.push(Entry {
             id: job_id,
-            age: age_of_listed(position, arrival),
-            queued_at,
-            span,
+            age: age(position, arrival),
+            queued_at: now.unwrap_or(0),
+            span: span.unwrap_or(0),
             job: Some(job),
         });
         lists.arrivals += 1;
@@ -221,16 +209,13 @@ impl Locked<'_> {
         let wanted = (queue.len() > 0).then_some(is_ready);
         let before = std::mem::replace(&mut queue.is_ready, wanted);
         if wanted != before {
-            let LaneLists { ready, held, .. } = &mut lists.lanes[lane as usize];
-            match before {
-                Some(true) => ready.remove(id, &lists.queues),
-                Some(false) => held.remove(id, &lists.queues),
-                None => {}
+            let lane = &mut lists.lanes[lane as usize];
+            let sets = [&mut lane.held, &mut lane.ready];
+            if let Some(was_ready) = before {
+                sets[usize::from(was_ready)].remove(id, &lists.queues);
             }
-            match wanted {
-                Some(true) => ready.insert(id, &mut lists.queues),
-                Some(false) => held.insert(id, &mut lists.queues),
-                None => {}
+            if wanted.is_some() {
+                sets[usize::from(is_ready)].insert(id, &mut lists.queues);
             }
         }
     }

@@ -46,21 +46,21 @@ mod unload;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::task::Waker;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use crossbeam_utils::CachePadded;
+use weir_queue::BuildError;
 use weir_queue::raw::sync::{AtomicU64, Mutex};
-use weir_queue::raw::{Alarm, Config, Fifo, Histogram, Meter, Order, WaitList, nanos};
-use weir_queue::{BuildError, Percentiles};
+use weir_queue::raw::{Alarm, Config, Fifo, Meter, Order, WaitList, nanos};
 
 use crate::job::Job;
 use lists::Lists;
 pub(crate) use pop::{Next, Picker};
-pub(crate) use push::{Jobs, Refused, Target};
+pub(crate) use push::{Jobs, Target};
 pub(crate) use remove::Locator;
 
 /// Where a job waits for a worker.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Lane {
     /// Jobs of scopes, due timers, and what a task submits to its own full pool. It has no limit.
     Inner,
@@ -69,6 +69,7 @@ pub(crate) enum Lane {
     /// Users' tasks. Each of these three has the pool's limit. High and low need priorities.
     High,
     Low,
+    #[default]
     Normal,
 }
 
@@ -94,6 +95,9 @@ const fn unloaded_queue(lane: Lane) -> QueueId {
 
 /// The sub-queues that every pool has. Those of groups come after them.
 const FIXED_QUEUES: usize = 2 * LANES + 1;
+
+/// The room that a list keeps after it has emptied, in entries or sub-queues.
+const KEPT: usize = 64;
 
 /// The barrier of a lane in which no listed job can start.
 const NO_BARRIER: u64 = u64::MAX;
@@ -124,7 +128,7 @@ pub(crate) struct Scheduler {
     totals: CachePadded<Totals>,
     limit: limit::Limit,
     /// In nanoseconds. With it, every job is listed, since any may expire.
-    max_wait: Option<u64>,
+    pub(crate) max_wait: Option<u64>,
     /// Time zero, for the times that are kept as nanoseconds.
     epoch: Instant,
     /// Chooses the listed jobs whose times are measured.
@@ -182,12 +186,7 @@ impl Scheduler {
         self.order.len() == LANES
     }
 
-    #[inline]
-    pub(crate) fn has_max_wait(&self) -> bool {
-        self.max_wait.is_some()
-    }
-
-    fn lanes(&self) -> impl Iterator<Item = Lane> + use<> {
+    pub(crate) fn lanes(&self) -> impl Iterator<Item = Lane> + use<> {
         self.order.iter().copied()
     }
 
@@ -198,6 +197,10 @@ impl Scheduler {
 
     fn now(&self) -> u64 {
         nanos(self.epoch.elapsed())
+    }
+
+    fn time(&self, nanos: u64) -> Instant {
+        self.epoch + Duration::from_nanos(nanos)
     }
 
     /// How many jobs wait in a lane, including those that their group's limit holds back.
@@ -245,21 +248,5 @@ impl Scheduler {
 
     pub(crate) fn scheduled(&self) -> u64 {
         self.totals.scheduled.load(Acquire)
-    }
-
-    /// The most jobs that ever waited in one lane.
-    pub(crate) fn peak(&self) -> u64 {
-        let peak = |lane| self.ring(lane).raise_peak(self.len(lane));
-        self.lanes().map(peak).max().unwrap_or(0)
-    }
-
-    /// The time that submitters have waited for room.
-    pub(crate) fn blocked(&self) -> std::time::Duration {
-        let blocked = |lane| self.ring(lane).senders().time_waited();
-        self.lanes().map(blocked).sum()
-    }
-
-    pub(crate) fn waits(&self) -> Percentiles {
-        Histogram::combine(self.lanes().map(|lane| self.ring(lane).waits()))
     }
 }

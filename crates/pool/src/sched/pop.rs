@@ -49,8 +49,6 @@ pub(crate) struct Picker {
     balance: i64,
     /// How many listed jobs it has taken since it last found none.
     pub(crate) streak: u64,
-    /// Whether the last job was listed, so that the next most likely is too.
-    pub(crate) was_listed: bool,
 }
 
 impl Picker {
@@ -176,7 +174,7 @@ impl Scheduler {
             }
             // If there is none, another thread has taken or removed it, and the ring may be next again.
             if let Some(next) = locked.deliver_next(lane) {
-                (picker.streak, picker.was_listed) = (picker.streak + 1, true);
+                picker.streak += 1;
                 return Some(next);
             }
         }
@@ -202,11 +200,6 @@ impl Scheduler {
 
 /// For a worker that has found no job.
 impl Scheduler {
-    /// How long to leave a fast submitter alone before looking again.
-    pub(crate) fn hold_off(&self, streak: u64) -> Duration {
-        self.normal.hold_off(streak)
-    }
-
     /// A count that rises as jobs come.
     pub(crate) fn traffic(&self) -> u64 {
         self.normal.sent() + self.totals.accepted.load(Relaxed)
@@ -252,7 +245,7 @@ impl Locked<'_> {
             self.count_running(id);
             self.lists.lanes[next.lane as usize].delivered += 1;
             if span > 0 {
-                let now = sched.epoch + Duration::from_nanos(queued_at + wait);
+                let now = sched.time(queued_at + wait);
                 sched.ring(next.lane).waits().record(wait, span, now);
             }
         }

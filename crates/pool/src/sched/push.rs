@@ -1,5 +1,9 @@
-//! The ways into the scheduler. What to do when one is refused is for admission to decide.
+//! The ways into the scheduler. What to do when one is refused, as `Full` or `Closed`, is for
+//! admission to decide.
 
+use std::sync::atomic::Ordering::Relaxed;
+
+use weir_queue::Refusal;
 use weir_queue::raw::Miss;
 
 use super::lists::Locked;
@@ -16,22 +20,15 @@ pub(crate) trait Jobs: ExactSizeIterator<Item = Job> {
 
 impl<I: ExactSizeIterator<Item = Job> + ?Sized> Jobs for I {}
 
-/// Why the scheduler did not take a job.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Refused {
-    Full,
-    Closed,
-}
-
 /// Where a job is to wait.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Target<'a> {
     pub(crate) lane: Lane,
     pub(crate) queue: QueueId,
     /// It is not to go in the ring.
-    is_listed: bool,
+    pub(crate) is_listed: bool,
     /// Where to note the job's whereabouts, so that it can be removed.
-    locator: Option<&'a Locator>,
+    pub(crate) locator: Option<&'a Locator>,
     /// The lane's limit does not apply.
     is_beyond_limit: bool,
     /// `Full` need not be exact, since its submitter will only wait and try again. Measuring a ring
@@ -48,15 +45,6 @@ impl<'a> Target<'a> {
         Self::queue(lane, lane as usize, false)
     }
 
-    /// For a job that can be removed through `locator`. If that is likely, it `is_listed` from the start.
-    #[inline(always)]
-    pub(crate) fn located(lane: Lane, locator: &'a Locator, is_listed: bool) -> Self {
-        Self {
-            locator: Some(locator),
-            ..Self::queue(lane, lane as usize, is_listed)
-        }
-    }
-
     /// For a job of a group. Its owner must name the same [sub-queue](crate::job::Owner::sub_queue).
     #[inline(always)]
     pub(crate) fn queue(lane: Lane, queue: QueueId, is_listed: bool) -> Self {
@@ -64,10 +52,7 @@ impl<'a> Target<'a> {
             lane,
             queue,
             is_listed: is_listed || lane == Lane::Turns,
-            locator: None,
-            is_beyond_limit: false,
-            is_patient: false,
-            is_late: false,
+            ..Self::default()
         }
     }
 
@@ -91,7 +76,7 @@ impl<'a> Target<'a> {
 
     /// Notes that the job has entered the ring.
     #[inline(always)]
-    fn note_serial(self, serial: u64) {
+    pub(crate) fn note_serial(self, serial: u64) {
         if let Some(locator) = self.locator {
             locator.set(unloaded_queue(self.lane), serial);
         }
@@ -115,24 +100,8 @@ impl Scheduler {
 
     /// Whether this job goes in the ring, which never holds more than the limit.
     #[inline(always)]
-    fn is_for_ring(&self, to: Target<'_>) -> bool {
+    pub(crate) fn is_for_ring(&self, to: Target<'_>) -> bool {
         self.may_use_ring(to) && !to.is_beyond_limit
-    }
-
-    /// One attempt to put `make(value)` in a ring. If it fails, go on with [`push`](Self::push).
-    #[inline(always)]
-    pub(crate) fn push_quickly<V>(
-        &self,
-        to: Target<'_>,
-        value: V,
-        make: impl FnOnce(V) -> Job,
-    ) -> Result<(), V> {
-        match self.is_for_ring(to) {
-            true => {
-                (self.ring(to.lane).put_quickly(value, make)).map(|serial| to.note_serial(serial))
-            }
-            false => Err(value),
-        }
     }
 
     /// Accepts at least one of `jobs`.
@@ -141,16 +110,16 @@ impl Scheduler {
         &self,
         to: Target<'_>,
         mut jobs: &mut I,
-    ) -> Result<(), Refused> {
+    ) -> Result<(), Refusal> {
         let ring = self.ring(to.lane);
         if self.is_for_ring(to) {
-            let mut put = || ring.put(jobs).map(|serial| to.note_serial(serial));
-            match put() {
+            match self.put(to, jobs) {
                 Ok(()) => return Ok(()),
-                Err(Miss::NotYet) if to.is_patient => return Err(Refused::Full),
-                Err(Miss::NotYet) if ring.room() == 0 => return Err(self.note_full(to.lane)),
+                Err(Miss::NotYet) if to.is_patient || ring.room() == 0 => {
+                    return Err(Refusal::Full);
+                }
                 // A worker has made room since.
-                Err(Miss::NotYet) if put().is_ok() => return Ok(()),
+                Err(Miss::NotYet) if self.put(to, jobs).is_ok() => return Ok(()),
                 // The ring is suspended, or a worker has yet to empty its next slot.
                 Err(_) => {}
             }
@@ -162,26 +131,30 @@ impl Scheduler {
     #[inline]
     pub(crate) fn push_again<I: Jobs + ?Sized>(&self, to: Target<'_>, jobs: &mut I) -> bool {
         let ring = self.ring(to.lane);
-        match self.is_for_ring(to).then(|| ring.put(jobs)) {
-            Some(Ok(serial)) => {
-                to.note_serial(serial);
-                true
-            }
+        match self.is_for_ring(to).then(|| self.put(to, jobs)) {
+            Some(Ok(())) => true,
             Some(Err(Miss::NotYet)) => false,
-            _ => ring.room() > 0 && self.push(to, jobs) != Err(Refused::Full),
+            _ => ring.room() > 0 && self.push(to, jobs) != Err(Refusal::Full),
         }
     }
 
-    fn note_full(&self, lane: Lane) -> Refused {
-        self.ring(lane).raise_peak(self.len(lane));
-        Refused::Full
+    #[inline]
+    fn put<I: Jobs + ?Sized>(&self, to: Target<'_>, jobs: &mut I) -> Result<(), Miss> {
+        (self.ring(to.lane).put(jobs)).map(|serial| to.note_serial(serial))
     }
 
-    fn push_locked(&self, to: Target<'_>, jobs: &mut dyn Jobs) -> Result<(), Refused> {
+    /// Makes the peak exact for a lane that is full. Its ring does that itself if nothing is listed.
+    pub(crate) fn note_full(&self, lane: Lane) {
+        if self.totals.listed[lane as usize].load(Relaxed) > 0 {
+            self.ring(lane).raise_peak(self.len(lane));
+        }
+    }
+
+    fn push_locked(&self, to: Target<'_>, jobs: &mut dyn Jobs) -> Result<(), Refusal> {
         let mut locked = self.lock();
         locked.check_open(to)?;
         if locked.oldest_if_full(to).is_some() {
-            return Err(self.note_full(to.lane));
+            return Err(Refusal::Full);
         }
         locked.store(to, jobs);
         Ok(())
@@ -198,7 +171,7 @@ impl Scheduler {
         &self,
         to: Target<'_>,
         jobs: &mut dyn Jobs,
-    ) -> Result<Option<Job>, Refused> {
+    ) -> Result<Option<Job>, Refusal> {
         let mut locked = self.lock();
         locked.check_open(to)?;
         let mut evicted = None;
@@ -209,7 +182,7 @@ impl Scheduler {
             evicted = locked.evict(to.lane, oldest);
             // If the ring has moved on, a worker has taken that job and so made room.
             if evicted.is_none() && self.ring(to.lane).taken() == oldest {
-                return Err(Refused::Full);
+                return Err(Refusal::Full);
             }
         }
         locked.store(to, jobs);
@@ -217,7 +190,7 @@ impl Scheduler {
     }
 
     /// Accepts a job without queueing it, for a caller that will drop it.
-    pub(crate) fn accept(&self, to: Target<'_>, jobs: &mut dyn Jobs) -> Result<Job, Refused> {
+    pub(crate) fn accept(&self, to: Target<'_>, jobs: &mut dyn Jobs) -> Result<Job, Refusal> {
         let locked = self.lock();
         locked.check_open(to)?;
         locked.count_accepted();
@@ -230,12 +203,12 @@ impl Scheduler {
         &self,
         to: Target<'_>,
         jobs: &mut dyn Jobs,
-    ) -> Result<Next, Refused> {
+    ) -> Result<Next, Refusal> {
         let mut locked = self.lock();
         locked.check_open(to)?;
         let queue = &locked.lists.queues[to.queue];
         if queue.headroom() == 0 {
-            return Err(Refused::Full);
+            return Err(Refusal::Full);
         }
         if queue.limit.is_some() && queue.len() > 0 {
             let oldest = locked.deliver(to.queue, 0);
@@ -251,11 +224,11 @@ impl Scheduler {
 
 impl Locked<'_> {
     #[inline]
-    fn check_open(&self, to: Target<'_>) -> Result<(), Refused> {
+    fn check_open(&self, to: Target<'_>) -> Result<(), Refusal> {
         match self.lists.phase {
             Phase::Running => Ok(()),
             Phase::Draining if to.is_late => Ok(()),
-            _ => Err(Refused::Closed),
+            _ => Err(Refusal::Closed),
         }
     }
 
@@ -274,11 +247,8 @@ impl Locked<'_> {
     #[inline]
     fn store(&mut self, to: Target<'_>, jobs: &mut dyn Jobs) {
         let (sched, ring) = (self.sched, self.sched.ring(to.lane));
-        if let Some(serial) = sched
-            .is_for_ring(to)
-            .then(|| ring.resume_with(jobs))
-            .flatten()
-        {
+        let in_ring = sched.is_for_ring(to).then(|| ring.resume_with(jobs));
+        if let Some(Some(serial)) = in_ring {
             to.note_serial(serial);
             self.lists.lanes[to.lane as usize].suspended_at = None;
             self.wake.worker = true;
@@ -291,9 +261,7 @@ impl Locked<'_> {
             self.unload(to.lane, end);
         }
         let id = self.append(to.queue, jobs.supply(), None);
-        if let Some(locator) = to.locator {
-            locator.set(to.queue, id);
-        }
+        to.locator.inspect(|locator| locator.set(to.queue, id));
         self.update(to.queue);
     }
 }

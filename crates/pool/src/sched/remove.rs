@@ -7,68 +7,56 @@ use super::lists::Locked;
 use super::{DUE, Lane, Next, QueueId, Scheduler, unloaded_queue};
 use crate::job::{Job, Phase};
 
-/// No job has this id.
-const NOWHERE: u64 = u64::MAX;
-
 /// Where one job is listed, or will be if it is unloaded. No later job gets the same id, so it may
 /// outlive the job.
 ///
 /// It is read under the scheduler's lock. It is set there too, or else before the job's handle exists,
 /// so Relaxed is enough.
+#[derive(Default)]
 pub(crate) struct Locator {
+    /// One more than the sub-queue, or 0 for none.
     queue: AtomicUsize,
     id: AtomicU64,
 }
 
-impl Default for Locator {
-    fn default() -> Self {
-        let (queue, id) = (AtomicUsize::new(0), AtomicU64::new(NOWHERE));
-        Self { queue, id }
-    }
-}
-
 impl Locator {
     pub(super) fn set(&self, queue: QueueId, id: u64) {
-        self.queue.store(queue, Relaxed);
+        self.queue.store(queue + 1, Relaxed);
         self.id.store(id, Relaxed);
-    }
-
-    fn get(&self) -> (QueueId, u64) {
-        (self.queue.load(Relaxed), self.id.load(Relaxed))
     }
 }
 
 impl Scheduler {
     /// Locks, and makes sure that a job is not in a ring. Returns its sub-queue and its id.
-    fn locate(&self, locator: &Locator) -> (Locked<'_>, QueueId, u64) {
+    fn locate(&self, locator: &Locator) -> Option<(Locked<'_>, QueueId, u64)> {
         let mut locked = self.lock();
-        let (queue, id) = locator.get();
-        let lane = locked.lists.queues[queue].lane;
-        if queue == unloaded_queue(lane) && id != NOWHERE {
-            locked = self.unload_all(locked, lane, id + 1);
+        let queue = locator.queue.load(Relaxed).checked_sub(1)?;
+        let (lane, id) = (locked.lists.queues[queue].lane, locator.id.load(Relaxed));
+        if queue == unloaded_queue(lane) {
+            locked = locked.unload_all(lane, id + 1);
         }
-        (locked, queue, id)
+        Some((locked, queue, id))
     }
 
     /// Takes a job out to be dropped, if it is still waiting. Also returns whether it is accepted.
     pub(crate) fn remove(&self, locator: &Locator) -> Option<(Job, bool)> {
-        let (mut locked, queue, id) = self.locate(locator);
+        let (mut locked, queue, id) = self.locate(locator)?;
         if let Some(index) = locked.lists.queues[queue].find(id) {
             return Some((locked.remove(queue, index), true));
         }
         // The id of a timer is its time, which another may be given once it has gone.
-        locator.set(queue, NOWHERE);
+        locator.queue.store(0, Relaxed);
         (queue == DUE).then(|| locked.withdraw(id))?
     }
 
     /// Takes a job out to be run by its waiter. If it is not due, says when it will be.
     pub(crate) fn take(&self, locator: &Locator) -> Result<Next, Option<Instant>> {
-        let (mut locked, queue, id) = self.locate(locator);
+        let (mut locked, queue, id) = self.locate(locator).ok_or(None)?;
         if queue == DUE {
             // The timer thread may be busy, and this waiter would then look again and again.
             locked.fire();
-            if locked.lists.timers.contains(id) {
-                return Err(Some(self.epoch + Duration::from_nanos(id)));
+            if locked.lists.timers.pending.contains_key(&id) {
+                return Err(Some(self.time(id)));
             }
         }
         let index = locked.lists.queues[queue].find(id).ok_or(None)?;
@@ -148,14 +136,10 @@ impl Locked<'_> {
 
     /// Takes out the oldest job of a lane, in whose ring the oldest has the serial `oldest`.
     pub(super) fn evict(&mut self, lane: Lane, oldest: u64) -> Option<Job> {
+        let ring = self.sched.ring(lane);
         match self.lists.oldest(lane) {
             Some((id, entry)) if entry.position() <= oldest => Some(self.remove(id, 0)),
-            _ => Some(
-                self.sched
-                    .ring(lane)
-                    .evict_if(&|serial| serial == oldest)?
-                    .item,
-            ),
+            _ => Some(ring.evict_if(&|serial| serial == oldest)?.item),
         }
     }
 

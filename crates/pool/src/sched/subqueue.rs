@@ -5,23 +5,17 @@ use std::collections::VecDeque;
 use super::Lane;
 use crate::job::Job;
 
-/// The room for entries that a sub-queue keeps however short it gets. It is twice a pool's default
-/// capacity, so one that fills and empties all the time does not allocate.
-const KEPT: usize = 2048;
-
 /// Orders the jobs of a lane. The high half is a job's *position*: how many jobs had entered the lane's
 /// ring before it. The low half orders those that have the same position.
 pub(super) type Age = u128;
 
-/// The age of a job that is listed without entering the ring, after `arrivals` others were.
-pub(super) fn age_of_listed(position: u64, arrivals: u64) -> Age {
-    Age::from(position) << 64 | Age::from(arrivals)
+/// `arrival` is how many jobs had been listed before it, or else [`UNLOADED`].
+pub(super) fn age(position: u64, arrival: u64) -> Age {
+    Age::from(position) << 64 | Age::from(arrival)
 }
 
-/// The age of a job that had this serial in the ring. It came after all others of that position.
-pub(super) fn age_of_unloaded(serial: u64) -> Age {
-    age_of_listed(serial, u64::MAX)
-}
+/// A job that was in the ring came after all those that were listed at its position.
+pub(super) const UNLOADED: u64 = u64::MAX;
 
 /// A listed job.
 pub(super) struct Entry {
@@ -42,12 +36,15 @@ impl Entry {
     }
 }
 
+#[derive(Default)]
 pub(super) struct SubQueue {
     pub(super) lane: Lane,
     /// Whether `max_wait` applies to its jobs.
     pub(super) expires: bool,
     /// Neither end is a gap, and gaps are never more than half of them.
     entries: VecDeque<Entry>,
+    /// The room for entries that it keeps however short it gets.
+    kept: usize,
     /// The entries that are not gaps.
     len: usize,
     /// Whether its lane has it among the ready sub-queues or the held ones. `None` if it is empty.
@@ -60,16 +57,13 @@ pub(super) struct SubQueue {
 }
 
 impl SubQueue {
-    pub(super) fn new(lane: Lane, expires: bool, limit: Option<usize>) -> Self {
+    pub(super) fn new(lane: Lane, expires: bool, limit: Option<usize>, kept: usize) -> Self {
         Self {
             lane,
             expires,
-            entries: VecDeque::new(),
-            len: 0,
-            is_ready: None,
-            key: 0,
             limit,
-            running: 0,
+            kept,
+            ..Self::default()
         }
     }
 
@@ -118,7 +112,7 @@ impl SubQueue {
         if index == 0 {
             self.entries.pop_front();
         }
-        if self.entries.len() > self.len || self.entries.capacity() > KEPT.max(8 * self.len) {
+        if self.entries.len() > self.len || self.entries.capacity() > self.kept.max(8 * self.len) {
             self.tidy();
         }
         removed
@@ -137,8 +131,8 @@ impl SubQueue {
         if self.entries.len() > 2 * self.len {
             self.entries.retain(|entry| !is_gap(entry));
         }
-        if self.entries.capacity() > KEPT.max(8 * self.len) {
-            self.entries.shrink_to(KEPT.max(2 * self.len));
+        if self.entries.capacity() > self.kept.max(8 * self.len) {
+            self.entries.shrink_to(self.kept.max(2 * self.len));
         }
     }
 }

@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Release;
 use std::task::Waker;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use weir_queue::Refusal;
 use weir_queue::raw::{Alarm, nanos};
@@ -18,13 +18,12 @@ use crate::job::{Job, Phase};
 
 pub(super) struct Timers {
     /// With whether each is periodic.
-    pending: BTreeMap<u64, (Job, bool)>,
+    pub(super) pending: BTreeMap<u64, (Job, bool)>,
     /// The id of the last job that fell due.
     last_fired: u64,
+    /// Set for the first of them, or for an earlier time.
     alarm: Alarm,
     on_due: Waker,
-    /// The time that `alarm` is set for. Nothing pending is earlier.
-    armed: Option<u64>,
 }
 
 impl Timers {
@@ -34,22 +33,16 @@ impl Timers {
             last_fired: 0,
             alarm,
             on_due,
-            armed: None,
         }
     }
 
-    pub(super) fn contains(&self, id: u64) -> bool {
-        self.pending.contains_key(&id)
+    fn first(&self) -> Option<u64> {
+        self.pending.keys().next().copied()
     }
 
-    /// Makes sure of a wake-up by `time`. It cannot fail once it has succeeded.
-    fn arm(&mut self, epoch: Instant, time: u64) -> Result<(), Refusal> {
-        if self.armed.is_none_or(|armed| time < armed) {
-            let set = (self.alarm).set(epoch + Duration::from_nanos(time), &self.on_due);
-            set.map_err(|_| Refusal::NoThread)?;
-            self.armed = Some(time);
-        }
-        Ok(())
+    /// Sets the alarm. That cannot fail once it has succeeded.
+    fn arm(&mut self, time: Instant) -> Result<(), Refusal> {
+        (self.alarm.set(time, &self.on_due)).map_err(|_| Refusal::NoThread)
     }
 }
 
@@ -69,10 +62,12 @@ impl Scheduler {
         }
         let timers = &mut locked.lists.timers;
         let mut id = nanos(due.saturating_duration_since(self.epoch)).max(timers.last_fired + 1);
-        while timers.contains(id) {
+        while timers.pending.contains_key(&id) {
             id += 1;
         }
-        timers.arm(self.epoch, id)?;
+        if timers.first().is_none_or(|first| id < first) {
+            timers.arm(self.time(id))?;
+        }
         let job = make().ok_or(Refusal::Cancelled)?;
         timers.pending.insert(id, (job, is_periodic));
         locator.inspect(|locator| locator.set(DUE, id));
@@ -84,10 +79,8 @@ impl Scheduler {
     pub(crate) fn fire(&self) {
         let mut locked = self.lock();
         locked.fire();
-        let timers = &mut locked.lists.timers;
-        timers.armed = None;
-        if let Some((&next, _)) = timers.pending.first_key_value() {
-            let _has_succeeded_before = timers.arm(self.epoch, next);
+        if let Some(next) = locked.lists.timers.first() {
+            let _has_succeeded_before = locked.lists.timers.arm(self.time(next));
         }
     }
 }
@@ -95,10 +88,8 @@ impl Scheduler {
 impl Locked<'_> {
     pub(super) fn fire(&mut self) {
         let now = self.sched.now();
-        while let Some(first) =
-            (self.lists.timers.pending.first_entry()).filter(|e| *e.key() <= now)
-        {
-            let (id, (job, _)) = first.remove_entry();
+        while self.lists.timers.first().is_some_and(|id| id <= now) {
+            let (id, (job, _)) = self.lists.timers.pending.pop_first().expect("it has one");
             self.lists.timers.last_fired = id;
             self.append(DUE, job, Some(id));
         }
@@ -113,7 +104,6 @@ impl Locked<'_> {
         let (job, is_periodic) = timers.pending.remove(&id)?;
         if timers.pending.is_empty() {
             timers.alarm.cancel();
-            timers.armed = None;
         }
         self.publish_scheduled();
         match is_periodic {
@@ -125,10 +115,7 @@ impl Locked<'_> {
 
     /// Withdraws every job, and gives up the alarm, which keeps the timer thread alive.
     pub(super) fn withdraw_all(&mut self) -> (Vec<(Job, bool)>, Alarm) {
-        let jobs = std::iter::from_fn(|| {
-            let (&id, _) = self.lists.timers.pending.first_key_value()?;
-            self.withdraw(id)
-        });
+        let jobs = std::iter::from_fn(|| self.withdraw(self.lists.timers.first()?));
         (jobs.collect(), std::mem::take(&mut self.lists.timers.alarm))
     }
 

@@ -9,46 +9,12 @@ use std::sync::atomic::Ordering::Release;
 use weir_queue::raw::backoff::nap;
 
 use super::lists::Locked;
-use super::subqueue::{Entry, age_of_unloaded};
-use super::{Lane, Scheduler, unloaded_queue};
-
-/// The most jobs to move in one hold of the lock, since workers wait meanwhile.
-const AT_A_TIME: u64 = 256;
-
-impl Scheduler {
-    /// Moves the jobs with serials below `end`, and returns whether it got that far. It does not if a
-    /// submitter is still writing one of them. The lock may be released in between.
-    pub(super) fn unload<'a>(
-        &'a self,
-        mut locked: Locked<'a>,
-        lane: Lane,
-        end: u64,
-    ) -> (Locked<'a>, bool) {
-        loop {
-            let step = end.min(self.ring(lane).taken() + AT_A_TIME);
-            let is_whole = locked.unload(lane, step);
-            if step == end || !is_whole {
-                return (locked, is_whole);
-            }
-            drop(locked);
-            locked = self.lock();
-        }
-    }
-
-    /// Like [`unload`](Self::unload), but waits for a submitter that is preempted.
-    pub(super) fn unload_all<'a>(&'a self, locked: Locked<'a>, lane: Lane, end: u64) -> Locked<'a> {
-        let mut state = self.unload(locked, lane, end);
-        while !state.1 {
-            drop(state);
-            nap();
-            state = self.unload(self.lock(), lane, end);
-        }
-        state.0
-    }
-}
+use super::subqueue::{Entry, UNLOADED, age};
+use super::{Lane, unloaded_queue};
 
 impl Locked<'_> {
-    /// [`Scheduler::unload`] in one hold of the lock.
+    /// Moves the jobs with serials below `end`, and returns whether it got that far. It does not if a
+    /// submitter is still writing one of them.
     pub(super) fn unload(&mut self, lane: Lane, end: u64) -> bool {
         let (sched, ring) = (self.sched, self.sched.ring(lane));
         if ring.taken() >= end {
@@ -64,7 +30,7 @@ impl Locked<'_> {
             let now = if evicted.span > 0 { sched.now() } else { 0 };
             self.lists.queues[id].push(Entry {
                 id: evicted.serial,
-                age: age_of_unloaded(evicted.serial),
+                age: age(evicted.serial, UNLOADED),
                 queued_at: now.saturating_sub(evicted.waited),
                 span: evicted.span,
                 job: Some(evicted.item),
@@ -74,5 +40,16 @@ impl Locked<'_> {
         }
         self.publish(lane);
         ring.taken() >= end
+    }
+
+    /// Like [`unload`](Self::unload), but waits for a preempted submitter, with the lock released.
+    pub(super) fn unload_all(mut self, lane: Lane, end: u64) -> Self {
+        let sched = self.sched;
+        while !self.unload(lane, end) {
+            drop(self);
+            nap();
+            self = sched.lock();
+        }
+        self
     }
 }

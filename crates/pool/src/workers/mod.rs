@@ -21,7 +21,7 @@ use std::time::Instant;
 
 use weir_queue::raw::sync::{AtomicU64, Mutex, lock};
 use weir_queue::raw::sys::Origin;
-use weir_queue::raw::{Alarm, Config, Histogram, Order, WaitList, nanos};
+use weir_queue::raw::{Alarm, Config, Histogram, WaitList, nanos};
 use weir_queue::{DropReason, Overflow};
 
 use crate::error::Error;
@@ -69,17 +69,18 @@ impl Core {
         let core = Arc::new_cyclic(|this| Self {
             ledger,
             sched,
-            workers: Workers::new(Alarm::new(origin.clone())),
+            workers: Workers::default(),
             overflow: config.overflow,
             setup,
             origin,
             run_times: Histogram::default(),
-            watchers: WaitList::new(Order::Oldest),
+            watchers: WaitList::default(),
             idle_at: AtomicU64::new(0),
             on_due,
             this: Weak::clone(this),
         });
         *lock(&core.on_due.0) = Arc::downgrade(&core);
+        core.workers.orders().retry = Alarm::new(core.origin.clone());
         Ok(core)
     }
 

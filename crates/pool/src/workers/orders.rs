@@ -11,7 +11,7 @@ use std::time::Instant;
 use crossbeam_utils::CachePadded;
 use weir_queue::raw::sync::thread::JoinHandle;
 use weir_queue::raw::sync::{AtomicBool, AtomicUsize, Mutex, MutexGuard, lock};
-use weir_queue::raw::{Alarm, Order, WaitList};
+use weir_queue::raw::{Alarm, WaitList};
 
 use super::{Core, Size};
 use crate::error::Error;
@@ -51,6 +51,7 @@ impl Orders {
     }
 }
 
+#[derive(Default)]
 pub(crate) struct Workers {
     orders: Mutex<Orders>,
     /// This and the next three are what can be read of the orders without the lock. They are stored
@@ -70,23 +71,6 @@ pub(crate) struct Workers {
 }
 
 impl Workers {
-    pub(super) fn new(retry: Alarm) -> Self {
-        let orders = Orders {
-            retry,
-            ..Orders::default()
-        };
-        Self {
-            orders: Mutex::new(orders),
-            allowed: CachePadded::default(),
-            version: AtomicUsize::new(0),
-            permanent: AtomicUsize::new(0),
-            is_stalled: AtomicBool::new(false),
-            changes: WaitList::new(Order::Oldest),
-            resizing: Mutex::default(),
-            joining: Mutex::default(),
-        }
-    }
-
     pub(super) fn orders(&self) -> MutexGuard<'_, Orders> {
         lock(&self.orders)
     }

@@ -71,12 +71,8 @@ impl Worker<'_> {
         self.core.offer_growth();
         first.into_iter().for_each(|next| self.run(next));
         loop {
-            let has_run_listed = std::mem::take(&mut self.picker.was_listed);
-            if self.runner.has_freed_job.get() {
-                self.run_freed();
-            } else if !has_run_listed {
-                self.run_from_rings();
-            }
+            self.run_freed();
+            self.run_from_rings();
             if !self.core.is_in_own_process() || self.step().is_break() {
                 return;
             }
@@ -192,6 +188,7 @@ impl Worker<'_> {
 }
 
 /// An idle worker's goal: a job, or `None` once the orders are no longer those of this version.
+/// The last field is how many listed jobs it has just taken.
 struct Idle<'w, 'a>(&'w mut Worker<'a>, usize, u64);
 
 impl Goal for Idle<'_, '_> {
@@ -219,7 +216,7 @@ impl Goal for Idle<'_, '_> {
     }
 
     fn hold_off(&self) -> Duration {
-        self.0.core.sched.hold_off(self.2)
+        self.0.core.sched.ring(Lane::Normal).hold_off(self.2)
     }
 
     fn before_sleep(&self) -> Option<Instant> {

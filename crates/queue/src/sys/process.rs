@@ -52,6 +52,13 @@ extern "C" fn refresh() {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Process(u64);
 
+impl Default for Process {
+    /// The calling process.
+    fn default() -> Self {
+        Self::current()
+    }
+}
+
 impl Process {
     /// The calling process.
     pub fn current() -> Self {

@@ -143,6 +143,13 @@ impl Roster {
     }
 }
 
+impl Default for WaitList {
+    /// An empty list that wakes the oldest first.
+    fn default() -> Self {
+        Self::new(Order::Oldest)
+    }
+}
+
 impl WaitList {
     /// A progress that satisfies every patient waiter.
     pub const URGENT: u64 = NOBODY - 1;

@@ -1,4 +1,4 @@
-//! Why a handle has no result.
+//! Why a job has no result.
 
 use std::any::Any;
 use std::sync::{Mutex, PoisonError};
@@ -6,7 +6,7 @@ use std::{error, fmt};
 
 use weir_queue::DropReason;
 
-use crate::Error;
+use crate::error::Error;
 
 /// Why a [`Handle`](crate::Handle) has no result.
 #[derive(Debug)]
@@ -45,7 +45,7 @@ impl error::Error for TaskError {}
 pub struct Panic(Box<Mutex<Box<dyn Any + Send>>>);
 
 impl Panic {
-    pub(crate) fn new(payload: Box<dyn Any + Send>) -> Self {
+    pub(super) fn new(payload: Box<dyn Any + Send>) -> Self {
         Self(Box::new(Mutex::new(payload)))
     }
 
