@@ -249,8 +249,8 @@ typedef struct pool_handle_t pool_handle_t;
  * or its schedule ended. A task's result comes back through its argument.
  *
  * One of the pool's own workers that waits WEIR_FOREVER runs the task itself if it has not
- * started, even in a pause or past max_wait_ns, and never any other. From the task's own
- * callbacks a wait gives EDEADLK.
+ * started, even in a pause, and never any other. If the task is past max_wait_ns it drops it
+ * instead. From the task's own callbacks a wait gives EDEADLK.
  */
 int pool_handle_wait(pool_handle_t *handle, int64_t timeout_ns, int *reason);
 
@@ -295,7 +295,8 @@ void pool_token_free(pool_token_t *token);
  * Pools: more ways to submit
  *
  * A task may submit to its own pool. Under WEIR_BLOCK that never waits: if the queue is full, the
- * new task goes to a second, unbounded lane.
+ * new task is accepted beyond the capacity. So is one that would be the 17th to nest on a thread
+ * under WEIR_CALLER_RUNS.
  * ============================================================================================= */
 
 /** Priority: goes after the others, but is not starved for ever. */

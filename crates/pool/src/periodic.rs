@@ -112,6 +112,10 @@ impl<F: FnMut() + Send + 'static> Owner<Ran<F>> for Schedule {
         if let Err(payload) = result {
             signal.section.enter(|| ledger.report_panic(payload));
         }
+        // The handler may have forked, and so may the closure's destructor below.
+        if !self.core.is_in_own_process() {
+            return std::mem::forget(task);
+        }
         self.due = self.repeat.next(self.due, Instant::now());
         // This runs under the scheduler's lock. A cancel either raises the signal before it, or finds
         // the next run after it; and this run is counted before the next can start.
@@ -126,7 +130,9 @@ impl<F: FnMut() + Send + 'static> Owner<Ran<F>> for Schedule {
         if let Some((task, receipt)) = unused {
             (signal.section).enter(|| ledger.drops.as_handler(|| drop(task)));
             let outcome = Err(TaskError::Dropped(DropReason::Cancelled));
-            self.latch.end(outcome, receipt);
+            if self.core.is_in_own_process() {
+                self.latch.end(outcome, receipt);
+            }
         }
     }
 }

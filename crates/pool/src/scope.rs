@@ -3,6 +3,7 @@
 use std::convert::Infallible;
 use std::fmt;
 use std::marker::PhantomData;
+use std::mem::{ManuallyDrop, MaybeUninit};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 
@@ -59,18 +60,28 @@ pub struct Scope<'scope, 'env: 'scope> {
     lifetimes: PhantomData<(&'scope mut &'scope (), &'env mut &'env ())>,
 }
 
-struct Scoped<F>(F);
+/// A scope's job. The scope may return, and end the job's borrows, while a worker is still inside the
+/// functions that were passed this. The wrapper keeps those borrows from counting as their arguments.
+struct Scoped<F>(MaybeUninit<F>);
 
 impl<F: FnOnce() + Send> Work for Scoped<F> {
     type Output = Result<(), Infallible>;
 
     fn call(self) -> Self::Output {
-        self.0();
+        // SAFETY: it is initialised, and is not dropped afterwards.
+        (unsafe { ManuallyDrop::new(self).0.assume_init_read() })();
         Ok(())
     }
 
     /// It is only dropped, since the drop handler could keep it.
     fn give_up(self, _: Dropped<'_>) {}
+}
+
+impl<F> Drop for Scoped<F> {
+    fn drop(&mut self) {
+        // SAFETY: it is initialised, and `call` has not taken it.
+        unsafe { self.0.assume_init_drop() }
+    }
 }
 
 impl<'scope> Scope<'scope, '_> {
@@ -83,7 +94,8 @@ impl<'scope> Scope<'scope, '_> {
         // group has been told of the end of every job, or in a forked child, where none will start.
         // No destructor is relied on, so forgetting something cannot skip the wait.
         let make = |ledger: &_, work, owner| unsafe { Job::borrowing(ledger, work, owner) };
-        let is_refused = (self.group.submit(Scoped(job), Timeout::Forever, make)).is_err();
+        let job = Scoped(MaybeUninit::new(job));
+        let is_refused = (self.group.submit(job, Timeout::Forever, make)).is_err();
         if let Some(Ok(mut record)) = is_refused.then(|| self.group.record()) {
             record.lost.get_or_insert(DropReason::Cancelled);
         }

@@ -65,7 +65,7 @@ impl Stats {
         let dropped = dropped_overflow + dropped_expired + dropped_cancelled;
         let accepted = sched.accepted();
         let rings = || sched.lanes().map(|lane| sched.ring(lane));
-        let peak = |lane| sched.ring(lane).raise_peak(sched.len(lane));
+        let (scheduled, peak) = sched.scheduled_and_peak();
         Self {
             accepted,
             rejected: ledger.rejected(),
@@ -77,9 +77,9 @@ impl Stats {
             dropped_cancelled,
             queued: accepted - started - dropped,
             running: started - completed,
-            scheduled: sched.scheduled(),
+            scheduled,
             workers: core.workers.count() as u64,
-            peak: sched.lanes().map(peak).max().unwrap_or(0),
+            peak,
             limit: sched.limit(),
             blocked: rings().map(|ring| ring.senders().time_waited()).sum(),
             wait: Histogram::combine(rings().map(|ring| ring.waits())),

@@ -38,11 +38,11 @@ impl Submitter {
     }
 
     /// Queues a task without waiting. The drop policies still apply, but the caller never runs it.
+    /// `DropOldest` drops this task instead if the oldest one's submitter is preempted in its call.
     ///
     /// # Errors
     ///
-    /// The pool is shut down, or is full under `Block`, `Fail` or `CallerRuns`. Under
-    /// `DropOldest` it is refused only while the oldest task's submitter is preempted in its call.
+    /// The pool is shut down, or is full under `Block`, `Fail` or `CallerRuns`.
     #[inline]
     pub fn try_submit<F: FnOnce() + Send + 'static>(&self, task: F) -> Result<(), SubmitError<F>> {
         submit(self, task, Timeout::NoWait)

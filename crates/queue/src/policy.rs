@@ -89,6 +89,11 @@ impl<T> Drops<T> {
         }
     }
 
+    /// Whether the user gave a handler.
+    pub fn has_handler(&self) -> bool {
+        self.handler.is_some()
+    }
+
     /// Counts one dropped item.
     pub fn count(&self, reason: DropReason) {
         self.counts[reason as usize].fetch_add(1, Release);

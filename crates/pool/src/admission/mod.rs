@@ -90,10 +90,14 @@ pub(crate) fn admit_one<V>(
     value: V,
     make: impl Fn(V) -> Job,
 ) -> Result<(), SubmitError<V>> {
-    let Err(value) = push_quickly(core, request.to, value, &make) else {
-        return Ok(());
+    let left = match request.signal.is_some_and(Signal::is_cancelled) {
+        true => Some(value),
+        false => push_quickly(core, request.to, value, &make).err(),
     };
-    let mut value = Some(value).into_iter();
+    if left.is_none() {
+        return Ok(());
+    }
+    let mut value = left.into_iter();
     // One copy of `admit` serves every type of job.
     let jobs: &mut dyn Jobs = &mut value.by_ref().map(make);
     let outcome = admit(core, request, jobs);

@@ -60,7 +60,11 @@ pub(super) fn step<I: Jobs + ?Sized>(
             outcome = match core.overflow {
                 _ if is_in_handler() => return Poll::Ready(outcome),
                 Overflow::DropNewest => drop_new(&mut jobs, DropReason::Overflow),
-                Overflow::DropOldest => drop_oldest(core, to, &mut jobs),
+                Overflow::DropOldest => match drop_oldest(core, to, &mut jobs) {
+                    // This policy never refuses, so a call that cannot wait gives up its own job.
+                    Err(Refusal::Full) if !may_wait => drop_new(&mut jobs, DropReason::Overflow),
+                    outcome => outcome,
+                },
                 Overflow::CallerRuns if may_wait && is_thread => run_on_caller(core, to, &mut jobs),
                 Overflow::Block | Overflow::CallerRuns => outcome,
                 _ => return Poll::Ready(outcome),

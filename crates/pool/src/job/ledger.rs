@@ -49,7 +49,6 @@ pub(crate) struct Ledger {
     pub(crate) process: Process,
     /// Release pairs with Acquire, so whoever sees a phase also finds the scheduler closed for it.
     phase: AtomicUsize,
-    pub(super) has_drop_handler: bool,
     on_panic: Option<PanicHandler>,
     pub(super) spares: Spares,
     /// By worker index. A worker's successor carries its counts on.
@@ -72,7 +71,6 @@ impl Ledger {
         static NEXT_ID: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(0);
         Self {
             id: NEXT_ID.fetch_add(1, Relaxed),
-            has_drop_handler: on_drop.is_some(),
             drops: CachePadded::new(Drops::new(on_drop)),
             on_panic,
             ..Self::default()

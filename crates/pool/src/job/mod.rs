@@ -108,7 +108,7 @@ impl Job {
                     protocol::discard(work, owner, receipt);
                 },
                 // SAFETY: likewise, and the job has not been used up.
-                sub_queue: |payload| unsafe { locate::<(W, O)>(payload).as_ref() }.1.sub_queue(),
+                sub_queue: |payload| unsafe { (*locate::<(W, O)>(payload).as_ptr()).1.sub_queue() },
             }
         };
         Self {

@@ -43,7 +43,7 @@ pub struct Dropped<'a> {
 impl Dropped<'_> {
     /// Passes `task` to the pool's drop handler, or drops it if there is none.
     pub fn hand_over(self, task: impl Work + 'static) {
-        if self.ledger.has_drop_handler {
+        if self.ledger.drops.has_handler() {
             let task = Task(Box::new(task));
             self.ledger.drops.hand_over(task, self.reason);
         }

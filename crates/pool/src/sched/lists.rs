@@ -1,7 +1,7 @@
 //! All that is under the scheduler's lock, and what is published from it.
 //!
-//! A job is listed by [`Locked::append`] and unlisted by [`Locked::unlist`]. Whoever changes a
-//! sub-queue then calls [`Locked::update`], which brings everything that depends on it up to date.
+//! A sub-queue that has changed must be [filed](Locked::file), and then its lane
+//! [published](Locked::publish). [`Locked::update`] does both.
 //! Nobody is woken under the lock, since a waker may be a user's: [`Wakeups`] does that afterwards.
 
 use std::sync::atomic::Ordering::{Relaxed, Release};

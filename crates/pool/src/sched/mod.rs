@@ -1,4 +1,5 @@
-//! The scheduler: the only owner of waiting jobs, which says which is next. It runs no user's code.
+//! The scheduler: the only owner of waiting jobs, which says which is next. It runs no job and no
+//! handler. It does call users' wakers, once its lock is released.
 //!
 //! # Lanes, rings and sub-queues
 //!
@@ -109,8 +110,6 @@ struct Totals {
     accepted: AtomicU64,
     /// Periodic tasks that were taken out between two runs.
     withdrawn: AtomicU64,
-    /// Jobs that are not due yet.
-    scheduled: AtomicU64,
     /// Listed jobs, by lane.
     listed: [AtomicU64; LANES],
 }
@@ -203,7 +202,8 @@ impl Scheduler {
         self.epoch + Duration::from_nanos(nanos)
     }
 
-    /// How many jobs wait in a lane, including those that their group's limit holds back.
+    /// How many jobs wait in a lane, including those that their group's limit holds back. Without
+    /// the lock it is only an estimate.
     pub(crate) fn len(&self, lane: Lane) -> usize {
         self.ring(lane).len() + self.totals.listed[lane as usize].load(Relaxed) as usize
     }
@@ -246,7 +246,11 @@ impl Scheduler {
         self.accepted() + self.totals.withdrawn.load(Acquire)
     }
 
-    pub(crate) fn scheduled(&self) -> u64 {
-        self.totals.scheduled.load(Acquire)
+    /// How many jobs are not due yet, and the most that ever waited in one lane.
+    pub(crate) fn scheduled_and_peak(&self) -> (u64, u64) {
+        let lists = &self.lock().lists;
+        let peak = |lane| self.ring(lane).raise_peak(self.len(lane));
+        let peak = self.lanes().map(peak).max().unwrap_or(0);
+        (lists.timers.pending.len() as u64, peak)
     }
 }

@@ -146,7 +146,7 @@ impl Scheduler {
     /// Makes the peak exact for a lane that is full. Its ring does that itself if nothing is listed.
     pub(crate) fn note_full(&self, lane: Lane) {
         if self.totals.listed[lane as usize].load(Relaxed) > 0 {
-            self.ring(lane).raise_peak(self.len(lane));
+            self.ring(lane).raise_peak(self.limit().unwrap_or(0));
         }
     }
 
@@ -256,7 +256,8 @@ impl Locked<'_> {
         }
         // Any job may get here: it is beyond the limit, or a preempted worker still has its slot.
         if sched.may_use_ring(to) && to.queue != to.lane as usize {
-            // The group's older jobs must not be unloaded into its sub-queue behind this one.
+            // The group's older jobs must not be unloaded into its sub-queue behind this one. Only
+            // those that a preempted submitter keeps out of reach still can be.
             let end = self.suspend(to.lane);
             self.unload(to.lane, end);
         }

@@ -7,8 +7,8 @@ use super::lists::Locked;
 use super::{DUE, Lane, Next, QueueId, Scheduler, unloaded_queue};
 use crate::job::{Job, Phase};
 
-/// Where one job is listed, or will be if it is unloaded. No later job gets the same id, so it may
-/// outlive the job.
+/// Where one job is listed, or will be if it is unloaded. It may outlive the job, and then
+/// finds nothing.
 ///
 /// It is read under the scheduler's lock. It is set there too, or else before the job's handle exists,
 /// so Relaxed is enough.

@@ -5,7 +5,6 @@
 //! moves. The time is put off by a nanosecond or so if need be, so that ids rise along that sub-queue.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::Ordering::Release;
 use std::task::Waker;
 use std::time::Instant;
 
@@ -71,7 +70,6 @@ impl Scheduler {
         let job = make().ok_or(Refusal::Cancelled)?;
         timers.pending.insert(id, (job, is_periodic));
         locator.inspect(|locator| locator.set(DUE, id));
-        locked.publish_scheduled();
         Ok(())
     }
 
@@ -93,7 +91,6 @@ impl Locked<'_> {
             self.lists.timers.last_fired = id;
             self.append(DUE, job, Some(id));
         }
-        self.publish_scheduled();
         self.update(DUE);
     }
 
@@ -105,7 +102,6 @@ impl Locked<'_> {
         if timers.pending.is_empty() {
             timers.alarm.cancel();
         }
-        self.publish_scheduled();
         match is_periodic {
             true => increment(&self.sched.totals.withdrawn),
             false => self.count_accepted(),
@@ -117,10 +113,5 @@ impl Locked<'_> {
     pub(super) fn withdraw_all(&mut self) -> (Vec<(Job, bool)>, Alarm) {
         let jobs = std::iter::from_fn(|| self.withdraw(self.lists.timers.first()?));
         (jobs.collect(), std::mem::take(&mut self.lists.timers.alarm))
-    }
-
-    fn publish_scheduled(&self) {
-        let len = self.lists.timers.pending.len() as u64;
-        self.sched.totals.scheduled.store(len, Release);
     }
 }

@@ -109,8 +109,8 @@ impl Core {
         self.sched.note_sample(next.lane);
         let (start, started) = (Instant::now(), runner.started());
         next.job.run(runner);
-        // Otherwise it was dropped, for its deadline or because it had been cancelled.
-        if runner.started() != started {
+        // The job may have been dropped instead, or have forked.
+        if runner.started() != started && self.is_in_own_process() {
             let end = Instant::now();
             self.run_times.record(nanos(end - start), next.span, end);
         }

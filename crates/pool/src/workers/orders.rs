@@ -21,6 +21,8 @@ use crate::job::Phase;
 #[derive(Default)]
 pub(super) struct Seat {
     pub(super) is_taken: bool,
+    /// How many of its workers have not finished their stop hooks, the present one included.
+    pub(super) alive: usize,
     /// The last thread to have it, which the next one joins, or else the shutdown.
     pub(super) thread: Option<JoinHandle<()>>,
 }
@@ -34,8 +36,6 @@ pub(super) struct Orders {
     pub(super) seated: usize,
     /// Of those, the ones that have yet to look for their first job.
     pub(super) starting: usize,
-    /// Workers that have not finished their stop hook, seated or not.
-    pub(super) alive: usize,
     /// The start hooks that a resize is waiting for, and the errors of those that failed.
     pub(super) awaited: usize,
     pub(super) errors: Vec<Error>,

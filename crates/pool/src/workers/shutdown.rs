@@ -11,6 +11,7 @@ use weir_queue::DropReason;
 use weir_queue::raw::sync::lock;
 use weir_queue::raw::{Timeout, earliest, has_passed};
 
+use super::orders::Seat;
 use super::{Core, RETRY};
 use crate::error::Error;
 use crate::job::Phase;
@@ -45,7 +46,8 @@ impl Core {
 
     /// Whether the pool is over, and every worker has finished its stop hook.
     pub(crate) fn is_gone(&self) -> bool {
-        self.ledger.phase() == Phase::Over && self.workers.orders().alive == 0
+        let is_empty = |seat: &Seat| seat.alive == 0;
+        self.ledger.phase() == Phase::Over && self.workers.orders().seats.iter().all(is_empty)
     }
 
     /// Fails if this thread cannot wait for the whole pool, because the pool waits for it.

@@ -14,7 +14,7 @@ use weir_queue::raw::sync::{Mutex, lock};
 use weir_queue::raw::sys::available_cpus;
 use weir_queue::raw::{WaitList, contain, has_passed};
 
-use super::orders::Orders;
+use super::orders::{Orders, Seat};
 use super::{Core, worker};
 use crate::error::Error;
 use crate::job::Phase;
@@ -111,6 +111,8 @@ impl Core {
         let previous = Arc::new(Mutex::new(seat.thread.take()));
         let inherited = Arc::clone(&previous);
         let main = move || {
+            // Hooks may be slow, and the workers that other jobs need should not have to wait for them.
+            core.offer_growth();
             // The last worker with this index may still be in its stop hook.
             let previous = lock(&inherited).take();
             drop(previous.map(|thread| thread.join()));
@@ -119,9 +121,9 @@ impl Core {
         let spawned = (self.origin).spawn(&self.setup.name, index, self.setup.stack_size, main);
         let thread = spawned.inspect_err(|_| seat.thread = lock(&previous).take())?;
         (seat.is_taken, seat.thread) = (true, Some(thread));
+        seat.alive += 1;
         orders.seated += 1;
         orders.starting += 1;
-        orders.alive += 1;
         orders.awaited += usize::from(is_awaited);
         Ok(())
     }
@@ -164,13 +166,15 @@ impl Core {
         Waker::from(Arc::new(Grower(Weak::clone(&self.this))))
     }
 
-    /// The lowest free seat, if a worker could start there now.
+    /// A free seat, if a worker could start there now. It prefers one with no stop hook to wait for.
     fn vacancy(&self, orders: &Orders) -> Option<usize> {
-        let is_free = |index: &usize| orders.seats.get(*index).is_none_or(|seat| !seat.is_taken);
         let could_start = !orders.is_paused
             && self.ledger.phase() != Phase::Over
             && orders.seated != orders.size.max.max(orders.seats.len());
-        could_start.then(|| (0..orders.size.max).find(is_free))?
+        let first = |is_fit: fn(&Seat) -> bool| {
+            (0..orders.size.max).find(|&index| orders.seats.get(index).is_none_or(is_fit))
+        };
+        could_start.then(|| first(|seat| seat.alive == 0).or_else(|| first(|s| !s.is_taken)))?
     }
 
     /// Starts one worker, if there are more jobs to start than workers on their way to them.

@@ -19,10 +19,6 @@ use crate::sched::{Lane, Next, Picker};
 
 /// The body of a worker's thread. `is_awaited` says that a resize waits for its start hook.
 pub(super) fn main(core: &Core, index: usize, is_awaited: bool) {
-    if core.setup.has_start_hook() {
-        // The hook may be slow, and the workers that other jobs need should not have to wait for it.
-        core.offer_growth();
-    }
     let identity = Identity::new(index);
     current::as_worker(&core.ledger, &identity, || {
         let started = core.setup.start(&identity);
@@ -51,7 +47,7 @@ pub(super) fn main(core: &Core, index: usize, is_awaited: bool) {
     let bare = Identity::new(index);
     current::as_worker(&core.ledger, &bare, || core.setup.dispose(identity));
     if core.is_in_own_process() {
-        core.workers.orders().alive -= 1;
+        core.workers.orders().seats[index].alive -= 1;
         core.watchers.notify_all_if(|| core.is_gone());
     }
 }

@@ -11,7 +11,8 @@ use crate::sys::has_other_cpus;
 /// sender goes on within about a millisecond of a slot coming free.
 const PATIENCE: Duration = Duration::from_micros(800);
 
-/// What a blocked thread waits for. No method may run users' code.
+/// What a blocked thread waits for. No method may run a task or a handler. Waking the other side's
+/// waiters is as far as one may go.
 pub trait Goal {
     /// What a successful attempt yields.
     type Output;
