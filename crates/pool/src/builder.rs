@@ -226,10 +226,10 @@ impl Builder {
             ),
         ];
         refuse_first(&faults).map_err(Error::from_build)?;
-        self.min_workers.map_or_else(
-            || Size::fixed(self.workers),
-            |min| Size::elastic(min, self.workers),
-        )
+        match self.min_workers {
+            Some(min) => Size::elastic(min, self.workers),
+            None => Size::fixed(self.workers),
+        }
     }
 
     /// Makes the pool and starts its workers.

@@ -1,7 +1,7 @@
 //! Submitting and shutting down from async code, on any runtime.
 //!
-//! A submit that awaits room repeats an attempt that does not wait. Between attempts the task is in the caller's slot, so
-//! there is no moment at which dropping the future could lose it.
+//! A submit that awaits room repeats an attempt that does not wait. Between attempts the task is in
+//! the caller's slot, so there is no moment at which dropping the future could lose it.
 
 use std::future::poll_fn;
 use std::task::Poll;

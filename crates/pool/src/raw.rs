@@ -13,10 +13,9 @@ use crate::{Builder, Submitter};
 
 /// The most workers that the pool may have now.
 pub fn max_workers(pool: &Submitter) -> usize {
-    if pool.core.is_in_own_process() {
-        pool.core.workers.max()
-    } else {
-        1
+    match pool.core.is_in_own_process() {
+        true => pool.core.workers.max(),
+        false => 1,
     }
 }
 

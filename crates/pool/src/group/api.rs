@@ -94,13 +94,9 @@ impl GroupBuilder<'_> {
         if self.rules.limit == Some(0) {
             return Err(Error::Invalid("a group's limit must be at least 1"));
         }
+        let token = self.token.as_ref();
         Ok(Group {
-            shared: Shared::new(
-                &self.pool.core,
-                Lane::Normal,
-                self.rules,
-                self.token.as_ref(),
-            )?,
+            shared: Shared::new(&self.pool.core, Lane::Normal, self.rules, token)?,
             error: PhantomData,
         })
     }

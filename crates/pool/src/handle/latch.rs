@@ -101,11 +101,6 @@ impl<T> Latch<T> {
         matches!(*lock(&self.state), State::Open(_))
     }
 
-    /// Whether the latch cannot open until the caller has returned.
-    pub(super) fn is_awaiting_caller(&self) -> bool {
-        self.signal.section.is_entered()
-    }
-
     pub(super) fn take(&self) -> Option<Outcome<T>> {
         lock(&self.state).take()
     }

@@ -160,7 +160,7 @@ impl<T> Handle<T> {
         if early.is_some() || timeout == Timeout::NoWait {
             return early;
         }
-        if latch.is_awaiting_caller() {
+        if latch.signal.section.is_entered() {
             return Some(Err(TaskError::Deadlock));
         }
         let deadline = timeout.deadline();
@@ -209,7 +209,7 @@ impl<T> Future for Handle<T> {
         let this = self.get_mut();
         let outcome = match this.latch() {
             None => Some(Err(TaskError::Forked)),
-            Some(latch) if latch.is_awaiting_caller() => Some(Err(TaskError::Deadlock)),
+            Some(latch) if latch.signal.section.is_entered() => Some(Err(TaskError::Deadlock)),
             Some(latch) => latch.take_or_listen(cx.waker()),
         };
         this.note(outcome).map_or(Poll::Pending, Poll::Ready)

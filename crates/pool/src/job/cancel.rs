@@ -3,9 +3,9 @@
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Release};
-use std::task::{Wake, Waker};
 use std::time::Instant;
 
+use waker_fn::waker_fn;
 use weir_queue::DropReason;
 use weir_queue::raw::sync::AtomicBool;
 use weir_queue::raw::sys::Process;
@@ -112,7 +112,7 @@ impl Signal {
         let token = token.map(|token| {
             let mut watch = Watch::default();
             if let Some(listeners) = token.listeners() {
-                watch.listen(listeners, &Waker::from(Arc::new(OnCancel(on_cancel))));
+                watch.listen(listeners, &waker_fn(on_cancel));
             }
             (token.clone(), watch)
         });
@@ -164,14 +164,5 @@ impl Drop for Conditions {
                 watch.leave(listeners, || 0);
             }
         }
-    }
-}
-
-/// Makes a waker of a closure.
-struct OnCancel<F>(F);
-
-impl<F: Fn()> Wake for OnCancel<F> {
-    fn wake(self: Arc<Self>) {
-        self.0();
     }
 }

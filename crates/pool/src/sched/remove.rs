@@ -117,11 +117,10 @@ impl Scheduler {
         self.lanes().find_map(|lane| {
             let listed = locked.lists.oldest(lane).map(|(id, e)| (id, e.position()));
             let is_older = |serial| listed.is_none_or(|(_, position)| serial < position);
-            let from_ring = self
-                .ring(lane)
-                .evict_if(&is_older)
-                .map(|evicted| evicted.item);
-            from_ring.or_else(|| Some(locked.remove(listed?.0, 0)))
+            match self.ring(lane).evict_if(&is_older) {
+                Some(evicted) => Some(evicted.item),
+                None => Some(locked.remove(listed?.0, 0)),
+            }
         })
     }
 }

@@ -16,9 +16,9 @@ mod worker;
 
 use std::fmt;
 use std::sync::{Arc, Weak};
-use std::task::{Wake, Waker};
 use std::time::Instant;
 
+use waker_fn::waker_fn;
 use weir_queue::raw::sync::{AtomicU64, Mutex, lock};
 use weir_queue::raw::sys::Origin;
 use weir_queue::raw::{Alarm, Config, Histogram, WaitList, nanos};
@@ -46,7 +46,9 @@ pub(crate) struct Core {
     /// How many jobs there had been when the pool was last seen idle. AcqRel pairs with Acquire, so
     /// whoever goes by it also sees what those jobs did.
     idle_at: AtomicU64,
-    on_due: Arc<OnDue>,
+    /// How the timer thread reaches the pool. It holds the lock for as long as it has the pool, and a
+    /// shutdown clears the pointer, so that thread never gets to drop a pool's handlers.
+    for_timer: Arc<Mutex<Weak<Self>>>,
     this: Weak<Self>,
 }
 
@@ -63,8 +65,12 @@ impl Core {
         setup: Setup,
         origin: Origin,
     ) -> Result<Arc<Self>, Error> {
-        let on_due = Arc::new(OnDue(Mutex::default()));
-        let (alarm, waker) = (Alarm::new(origin.clone()), Waker::from(Arc::clone(&on_due)));
+        let for_timer = Arc::new(Mutex::new(Weak::<Self>::new()));
+        let (pool, alarm) = (Arc::clone(&for_timer), Alarm::new(origin.clone()));
+        let waker = waker_fn(move || {
+            let pool = lock(&pool);
+            pool.upgrade().iter().for_each(|core| core.sched.fire());
+        });
         let sched = Scheduler::new(config, priorities, alarm, waker).map_err(Error::from_build)?;
         let core = Arc::new_cyclic(|this| Self {
             ledger,
@@ -76,10 +82,10 @@ impl Core {
             run_times: Histogram::default(),
             watchers: WaitList::default(),
             idle_at: AtomicU64::new(0),
-            on_due,
+            for_timer,
             this: Weak::clone(this),
         });
-        *lock(&core.on_due.0) = Arc::downgrade(&core);
+        *lock(&core.for_timer) = Arc::downgrade(&core);
         core.workers.orders().retry = Alarm::new(core.origin.clone());
         Ok(core)
     }
@@ -152,18 +158,5 @@ impl fmt::Debug for Core {
         f.debug_struct("Core")
             .field("phase", &self.ledger.phase())
             .finish_non_exhaustive()
-    }
-}
-
-/// What the timer thread wakes when a delayed job is due. It holds the lock while it has the pool,
-/// and a shutdown clears the pointer, so that thread never gets to drop a pool's handlers.
-struct OnDue(Mutex<Weak<Core>>);
-
-impl Wake for OnDue {
-    fn wake(self: Arc<Self>) {
-        let pool = lock(&self.0);
-        if let Some(core) = pool.upgrade() {
-            core.sched.fire();
-        }
     }
 }

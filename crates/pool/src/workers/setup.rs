@@ -54,9 +54,7 @@ impl Setup {
                 let context = make(worker.index)?;
                 worker.context.get_or_init(|| context);
             }
-            self.on_start
-                .as_ref()
-                .map_or(Ok(()), |hook| hook(worker.index))
+            self.on_start.iter().try_for_each(|hook| hook(worker.index))
         };
         let outcome = self.in_hook.enter(|| contain(hooks));
         outcome

@@ -95,7 +95,7 @@ impl Core {
 
     /// Does all of a shutdown that needs no waiting. The workers do the rest.
     pub(crate) fn begin_shutdown(&self, phase: Phase) {
-        *lock(&self.on_due.0) = Weak::new();
+        *lock(&self.for_timer) = Weak::new();
         let not_due = self.sched.close(phase);
         self.advance(phase);
         self.sched.wake_submitters();

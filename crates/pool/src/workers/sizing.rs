@@ -1,15 +1,16 @@
 //! Starting and retiring workers: at creation, on a resize, and as an elastic pool needs.
 //!
 //! An elastic pool costs a submit nothing. While it has a free seat, the last in its list of idle
-//! workers is a [`Grower`]. A job that finds no real worker idle wakes that, and it starts one,
+//! workers is the *grower*. A job that finds no real worker idle wakes that, and it starts one,
 //! unless enough are starting already. The new worker lists the grower again.
 
 use std::io;
 use std::sync::atomic::Ordering::{AcqRel, Release};
 use std::sync::{Arc, Weak};
-use std::task::{Wake, Waker};
+use std::task::Waker;
 use std::time::{Duration, Instant};
 
+use waker_fn::waker_fn;
 use weir_queue::raw::sync::{Mutex, lock};
 use weir_queue::raw::sys::available_cpus;
 use weir_queue::raw::{WaitList, contain, has_passed};
@@ -162,8 +163,10 @@ impl Core {
         self.sched.wake_worker();
     }
 
+    /// Stands for a worker that does not exist yet.
     fn grower(&self) -> Waker {
-        Waker::from(Arc::new(Grower(Weak::clone(&self.this))))
+        let core = Weak::clone(&self.this);
+        waker_fn(move || core.upgrade().iter().for_each(|core| core.grow()))
     }
 
     /// A free seat, if a worker could start there now. It prefers one with no stop hook to wait for.
@@ -236,16 +239,5 @@ impl Core {
             orders.vacate(index);
         }
         retires
-    }
-}
-
-/// A worker that does not exist yet.
-struct Grower(Weak<Core>);
-
-impl Wake for Grower {
-    fn wake(self: Arc<Self>) {
-        if let Some(core) = self.0.upgrade() {
-            core.grow();
-        }
     }
 }
