@@ -190,7 +190,10 @@ typedef struct pool_options_t {
      * limit starts at one task per worker, so a burst that meets a new pool meets its policy.
      */
     int64_t target_wait_ns;
-    /** A task that has waited longer never starts, but is dropped as WEIR_EXPIRED. */
+    /**
+     * A task that has waited longer never starts, but is dropped as WEIR_EXPIRED. Delayed and
+     * periodic tasks are exempt.
+     */
     int64_t max_wait_ns;
     /**
      * Set max_workers instead of `workers` for an elastic pool. It starts with min_workers, which
@@ -420,7 +423,7 @@ int pool_resize(pool_t *pool, int workers);
 
 /**
  * Starts no more tasks until pool_resume or a shutdown. Running tasks finish, and submissions are
- * still accepted.
+ * still accepted. Under WEIR_CALLER_RUNS a submit to a full pool still runs its task.
  */
 int pool_pause(pool_t *pool);
 
@@ -554,7 +557,7 @@ typedef struct pool_stats_t {
     uint64_t dropped_overflow;
     uint64_t dropped_expired;
     uint64_t dropped_cancelled;
-    /** The greatest length that the queue was seen to have. */
+    /** The most tasks that waited at one priority, or else beyond the capacity. `queued` is their sum. */
     uint64_t peak;
     /** The length at which the policy now applies; UINT64_MAX if there is none. */
     uint64_t limit;

@@ -39,7 +39,8 @@ pub struct Stats {
     pub scheduled: u64,
     /// Worker threads, busy or idle.
     pub workers: u64,
-    /// The most tasks that waited at once at any one priority. See [`weir_queue::Stats::peak`].
+    /// The most tasks that waited at once at any one priority, or else beyond the capacity. See
+    /// [`weir_queue::Stats::peak`].
     pub peak: u64,
     /// The number of waiting tasks at which the overflow policy applies now, at each priority.
     pub limit: Option<usize>,

@@ -113,7 +113,7 @@ pub unsafe extern "C" fn pool_resize(pool: *mut pool_t, workers: c_int) -> c_int
 }
 
 /// Starts no more tasks until pool_resume or a shutdown. Running tasks finish, and submissions are
-/// still accepted.
+/// still accepted. Under WEIR_CALLER_RUNS a submit to a full pool still runs its task.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pool_pause(pool: *mut pool_t) -> c_int {
     // SAFETY: the header's rules.

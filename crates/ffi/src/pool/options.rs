@@ -57,7 +57,8 @@ pub struct pool_options_t {
     /// It is a target, not a bound: tasks already accepted when the work slows wait longer. The
     /// limit starts at one task per worker, so a burst that meets a new pool meets its policy.
     pub target_wait_ns: i64,
-    /// A task that has waited longer never starts, but is dropped as WEIR_EXPIRED.
+    /// A task that has waited longer never starts, but is dropped as WEIR_EXPIRED. Delayed and
+    /// periodic tasks are exempt.
     pub max_wait_ns: i64,
     /// Set max_workers instead of `workers` for an elastic pool. It starts with min_workers, which
     /// may be 0, and adds one whenever a task finds none idle.

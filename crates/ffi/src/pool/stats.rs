@@ -34,7 +34,7 @@ pub struct pool_stats_t {
     pub dropped_overflow: u64,
     pub dropped_expired: u64,
     pub dropped_cancelled: u64,
-    /// The greatest length that the queue was seen to have.
+    /// The most tasks that waited at one priority, or else beyond the capacity. `queued` is their sum.
     pub peak: u64,
     /// The length at which the policy now applies; UINT64_MAX if there is none.
     pub limit: u64,
