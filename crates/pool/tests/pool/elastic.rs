@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use weir_pool::{Builder, Error, Pool};
 
+use crate::kinds::{Kind, Tasks};
 use crate::rig::{BRIEF, LONG, Rig, assert_err, eventually, sized};
 
 fn elastic(min: usize, max: usize, idle: Duration) -> Builder {
@@ -143,4 +144,35 @@ fn one_preempted_submitter_does_not_start_a_worker_for_every_seat() {
     gate.open();
     assert_eq!(rig.finish().completed, 2);
     submitter.join().unwrap();
+}
+
+#[test]
+fn slow_start_hooks_run_side_by_side() {
+    for kind in [Kind::Plain, Kind::Handle, Kind::Token, Kind::Group] {
+        let hooks = Gate::default();
+        let inside = hooks.clone();
+        let rig = Rig::new(Pool::builder().elastic(0, 8).on_start(move |_| {
+            inside.pass();
+            Ok::<(), std::convert::Infallible>(())
+        }));
+        let (gate, tasks) = (rig.gate(), Tasks::new(&rig, kind));
+        (0..8).for_each(|_| tasks.submit(gate.task()));
+        hooks.await_arrivals(8);
+        hooks.open();
+        gate.await_arrivals(8);
+    }
+}
+
+#[test]
+fn slow_stop_hooks_hold_up_neither_each_other_nor_new_workers() {
+    let hooks = Gate::default();
+    let inside = hooks.clone();
+    let builder = Pool::builder().elastic(0, 32).idle_timeout(BRIEF);
+    let rig = Rig::new(builder.on_stop(move |_| inside.pass()));
+    rig.occupy(4).open();
+    hooks.await_arrivals(4);
+    let gate = rig.gate();
+    (0..4).for_each(|_| rig.submit(gate.task()).unwrap());
+    gate.await_arrivals(4);
+    hooks.open();
 }

@@ -6,20 +6,26 @@ mod batch;
 mod common;
 mod elastic;
 mod inner_lane;
+mod kinds;
 mod mix;
+mod one_order;
 mod overflow;
 mod panics;
 mod pause;
 mod priorities;
 #[cfg(target_os = "linux")]
 mod process;
+mod reentry;
 mod resize;
 mod rig;
 mod sequential;
 mod shutdown;
+mod slots;
+mod stacks;
 mod stats;
 mod submit;
 #[cfg(target_os = "linux")]
 mod thread_names;
 mod time_limits;
+mod turns;
 mod workers;

@@ -2,12 +2,14 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::Command;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::mpsc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
-use weir_pool::{Error, GroupError, Overflow, Pool, Refusal, Repeat, Stats};
+use weir_pool::{Error, GroupError, Overflow, Pool, Refusal, Repeat, Stats, Submitter};
 
+use crate::kinds::{Kind, Tasks};
 use crate::rig::{BRIEF, LONG, Log, Rig, Watchdog, assert_err, eventually, sized};
 
 /// The stack of every thread in the tests of failure to start one. It dwarfs all other memory, so a
@@ -340,5 +342,193 @@ fn a_forked_child_is_refused_by_an_inherited_group_and_can_make_its_own() {
         });
         gate.open();
         old.wait().unwrap();
+    });
+}
+
+/// Four threads are in `wait` when the last task ends. Each then submits one that outlasts the test.
+fn every_waiter_returns(kind: Kind, wait: fn(&Pool, &Tasks) -> bool) {
+    for _ in 0..10 {
+        let rig = Rig::new(Pool::builder().workers(4).unbounded());
+        let (tasks, last, next) = (Tasks::new(&rig, kind), rig.gate(), rig.gate());
+        let (called, returned) = (AtomicUsize::new(0), AtomicUsize::new(0));
+        tasks.submit(last.task());
+        thread::scope(|scope| {
+            for _ in 0..4 {
+                scope.spawn(|| {
+                    called.fetch_add(1, SeqCst);
+                    assert!(wait(&rig, &tasks));
+                    tasks.submit(next.task());
+                    returned.fetch_add(1, SeqCst);
+                });
+            }
+            eventually(|| called.load(SeqCst) == 4);
+            // More than once, since a thread also sleeps for a moment at a contended lock.
+            (0..3).for_each(|_| await_others_asleep());
+            last.open();
+            // Half the time that the new tasks stay at their gate, so that their end cannot help.
+            let start = Instant::now();
+            eventually(|| returned.load(SeqCst) == 4 || start.elapsed() > LONG / 2);
+            let returned = returned.load(SeqCst);
+            next.open();
+            assert_eq!(returned, 4, "{kind:?}");
+        });
+    }
+}
+
+#[test]
+fn every_waiter_sees_the_pool_go_idle_although_each_then_submits() {
+    alone(|| every_waiter_returns(Kind::Plain, |pool, _| pool.wait().is_ok()));
+}
+
+#[test]
+fn every_waiter_sees_a_group_go_idle_although_each_then_submits() {
+    alone(|| {
+        for kind in [Kind::Group, Kind::LimitedGroup] {
+            every_waiter_returns(kind, |_, group| group.wait());
+        }
+    });
+}
+
+/// A pool with a task that forks and returns in both processes, and others that only the parent may touch.
+#[derive(Clone)]
+struct Forking {
+    parent: u32,
+    children: mpsc::Sender<libc::pid_t>,
+}
+
+/// The exit status of a child in which an inherited task was run or dropped.
+const TOUCHED: i32 = 9;
+
+impl Forking {
+    /// Calls `arrange` while the only worker is held, and checks the child that results.
+    fn check(overflow: Overflow, arrange: impl FnOnce(&Rig, Self)) {
+        let (parent, (children, forked)) = (std::process::id(), mpsc::channel());
+        let forking = Self { parent, children };
+        let handler = forking.clone();
+        let builder = sized(1, 16).overflow(overflow);
+        let rig = Rig::plain(builder.on_drop(move |_, _| handler.inherited()()));
+        let gate = rig.occupy(1);
+        arrange(&rig, forking);
+        gate.open();
+        let (child, mut status) = (forked.recv_timeout(LONG).unwrap(), -1);
+        let start = Instant::now();
+        // SAFETY: the process is this one's child, and `status` is live.
+        unsafe {
+            while libc::waitpid(child, &mut status, libc::WNOHANG) == 0 {
+                if start.elapsed() > LONG {
+                    libc::kill(child, libc::SIGKILL);
+                }
+                thread::sleep(BRIEF);
+            }
+        }
+        assert!(libc::WIFEXITED(status), "the child hung or crashed");
+        assert_eq!(libc::WEXITSTATUS(status), 0);
+        assert_eq!(rig.finish().dropped, 0);
+    }
+
+    /// A task that forks. The child exits when its only thread ends, without the sanitizers' checks.
+    fn task(&self) -> impl FnOnce() + Send + use<> {
+        struct Exit;
+        impl Drop for Exit {
+            fn drop(&mut self) {
+                // SAFETY: it only ends the process.
+                unsafe { libc::_exit(0) }
+            }
+        }
+        thread_local! { static EXIT: Exit = const { Exit }; }
+        let children = self.children.clone();
+        move || {
+            await_others_asleep();
+            // SAFETY: the other threads are asleep, so the child inherits no lock that is held.
+            match unsafe { libc::fork() } {
+                0 => EXIT.with(|_| {}),
+                child => children.send(child).unwrap(),
+            }
+        }
+    }
+
+    fn inherited(&self) -> impl FnOnce() + Send + use<> {
+        let parent = self.parent;
+        move || {
+            if std::process::id() != parent {
+                // SAFETY: it only ends the process.
+                unsafe { libc::_exit(TOUCHED) }
+            }
+        }
+    }
+
+    /// Submits the task that forks, with more of the same owner behind it and one of every kind.
+    fn submit(&self, tasks: &Tasks) {
+        tasks.submit(self.task());
+        (0..3).for_each(|_| tasks.submit(self.inherited()));
+        for kind in Kind::ALL {
+            Tasks::new(&tasks.pool, kind).submit(self.inherited());
+        }
+    }
+}
+
+#[test]
+fn a_child_that_returns_from_the_task_that_forked_runs_no_other() {
+    alone(|| {
+        for kind in Kind::ALL {
+            Forking::check(Overflow::Block, |rig, forking| {
+                forking.submit(&Tasks::new(rig, kind));
+            });
+        }
+    });
+}
+
+#[test]
+fn a_child_that_returns_to_a_waiter_runs_no_other_task() {
+    fn on_worker(parent: impl FnOnce(&Submitter, Forking) + Send + 'static) {
+        Forking::check(Overflow::Block, |rig, forking| {
+            let pool = rig.submitter();
+            rig.submit(move || parent(&pool, forking)).unwrap();
+        });
+    }
+    alone(|| {
+        for kind in Kind::AWAITABLE {
+            on_worker(move |pool, forking| {
+                let tasks = Tasks::new(pool, kind);
+                forking.submit(&tasks);
+                tasks.wait();
+            });
+        }
+        on_worker(|pool, forking| {
+            let _forked_in_the_child = pool.scope(|scope| {
+                scope.spawn(forking.task());
+                scope.spawn(forking.inherited());
+            });
+        });
+        on_worker(|pool, forking| {
+            let _forked_in_the_child = pool.parallel_for(0..3, 1, |chunk| match chunk.start {
+                0 => forking.task()(),
+                _ => forking.inherited()(),
+            });
+        });
+    });
+}
+
+#[test]
+fn a_child_that_returns_to_a_submitter_under_caller_runs_runs_no_other_task() {
+    fn when_full(submit: impl FnOnce(&Submitter, Forking) + Send + 'static) {
+        Forking::check(Overflow::CallerRuns, |rig, forking| {
+            while rig.try_submit(forking.inherited()).is_ok() {}
+            let submitter = rig.outside(move |pool, _| submit(pool, forking));
+            submitter.join().unwrap();
+        });
+    }
+    alone(|| {
+        for kind in Kind::ALL {
+            when_full(move |pool, forking| {
+                Tasks::new(pool, kind).submit(forking.task());
+                let _refused_in_the_child = pool.submit(forking.inherited());
+            });
+        }
+        when_full(|pool, forking| {
+            let mut batch: Vec<Box<dyn FnOnce() + Send>> =
+                vec![Box::new(forking.task()), Box::new(forking.inherited())];
+            let _cut_short_in_the_child = pool.submit_batch(&mut batch);
+        });
     });
 }

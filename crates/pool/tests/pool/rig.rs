@@ -173,6 +173,15 @@ impl Rig {
         gate
     }
 
+    /// Holds a worker with a delayed task, which cannot expire before it starts.
+    #[track_caller]
+    pub fn occupy_in_spite_of_max_wait(&self) -> Gate {
+        let gate = self.gate();
+        self.task().delay(BRIEF / 50).submit(gate.task()).unwrap();
+        gate.await_arrivals(1);
+        gate
+    }
+
     /// Holds a worker at a gate, after which it calls `then`, whose result comes back.
     pub fn occupy_then<R: Send + 'static>(
         &self,

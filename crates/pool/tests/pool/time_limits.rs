@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use weir_pool::DropReason::Expired;
 use weir_pool::{Builder, Overflow, Pool, Refusal};
 
+use crate::kinds::{Kind, Tasks};
 use crate::rig::{BRIEF, Gate, LONG, Later, POLICIES, Rig, sized};
 
 const MAX_WAIT: Duration = Duration::from_millis(20);
@@ -165,4 +166,52 @@ fn a_task_with_a_deadline_to_come_is_not_dropped_as_expired() {
         rig.log.dropped(),
         [(0, DropReason::Overflow), (1, DropReason::Cancelled)]
     );
+}
+
+/// The only worker submits more than fits, and outstays `max_wait` before it ends or waits for them.
+fn children_expire(kind: Kind, is_draining: bool, is_made_outside: bool, waits: bool) {
+    const CHILDREN: u32 = 20;
+    let rig = Rig::new(sized(1, 4).max_wait(BRIEF));
+    let (gate, pool, log) = (rig.gate(), rig.submitter(), rig.log.clone());
+    let (held, outside) = (gate.task(), is_made_outside.then(|| Tasks::new(&rig, kind)));
+    let parent = move || {
+        held();
+        let tasks = outside.unwrap_or_else(|| Tasks::new(&pool, kind));
+        (0..CHILDREN).for_each(|id| tasks.submit(log.task(id)));
+        thread::sleep(2 * BRIEF);
+        if waits {
+            tasks.wait();
+        }
+    };
+    // A delayed task does not expire.
+    let parent = rig.task().delay(BRIEF / 50).spawn(parent).unwrap();
+    gate.await_arrivals(1);
+    if is_draining {
+        rig.shutdown_timeout(Duration::ZERO).unwrap_err();
+    }
+    gate.open();
+    parent.wait().unwrap();
+    rig.wait().unwrap();
+    assert_eq!(rig.log.ran(), [], "{kind:?} started late");
+    assert_eq!(rig.finish().dropped_expired, CHILDREN.into());
+}
+
+fn children_of_every_kind_expire(is_draining: bool) {
+    for kind in Kind::ALL {
+        for is_made_outside in [false, true] {
+            for waits in [false, true] {
+                children_expire(kind, is_draining, is_made_outside, waits);
+            }
+        }
+    }
+}
+
+#[test]
+fn max_wait_holds_for_what_a_task_adds_to_its_own_full_pool() {
+    children_of_every_kind_expire(false);
+}
+
+#[test]
+fn max_wait_holds_for_what_a_task_adds_to_a_drain() {
+    children_of_every_kind_expire(true);
 }
