@@ -29,6 +29,10 @@ $(BUILD)/tests/%: $(TEST_DIR)/c/%.c $(TEST_INPUTS) | need-cc
 	@mkdir -p $(@D)
 	$(COMPILE_C) $< -o $@ $(LINK_WEIR)
 
+ifeq ($(PROFILE),dev)
+$(BUILD)/tests/small_stack: private override CPPFLAGS += -DDEBUG_LIBRARY
+endif
+
 $(BUILD)/tests/%: $(TEST_DIR)/c/%.cpp $(TEST_INPUTS) | need-c++
 	@mkdir -p $(@D)
 	$(COMPILE_CXX) $< -o $@ $(LINK_WEIR)

@@ -173,12 +173,35 @@ static void each_priority_has_its_own_queue(void) {
     finish("1 2 3 4 5 6", "", 1);
 }
 
+enum { LINKS = 100000 };
+
+static void do_nothing(void *unused) { (void)unused; }
+
+/* Fills the pool, and then submits the next link. */
+static void chain_link(void *links) {
+    if (counter_add(links, 1) == LINKS) return;
+    int result = pool_submit_timeout(&pool, do_nothing, NULL, 0);
+    CHECK(result == 0 || result == EAGAIN);
+    OK(pool_submit(&pool, chain_link, links));
+}
+
+static void a_chain_under_caller_runs_needs_little_stack(void) {
+    counter_t links = COUNTER_INIT;
+    pool_options_t options = {.size = sizeof options, .workers = 1, .capacity = 1,
+                              .overflow = WEIR_CALLER_RUNS, .stack_size = 512 << 10};
+    OK(pool_init_with(&pool, &options));
+    OK(pool_submit(&pool, chain_link, &links));
+    OK(pool_shutdown(&pool));
+    CHECK_EQ(counter_get(&links), LINKS);
+}
+
 int main(void) {
     RUN(block_waits_for_room);
     RUN(drop_newest);
     RUN(drop_oldest);
     RUN(fail_never_waits);
     RUN(caller_runs_except_in_a_try);
+    RUN(a_chain_under_caller_runs_needs_little_stack);
     RUN(the_default_capacity_is_1024);
     RUN(a_task_is_not_blocked_by_its_own_full_pool);
     RUN(a_drop_handler_is_refused_by_its_full_pool);
