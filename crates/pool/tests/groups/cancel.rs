@@ -5,7 +5,8 @@ use std::thread;
 use std::time::Duration;
 
 use weir_pool::{
-    CancelToken, DropReason, Error, Group, GroupError, Overflow, Pool, Refusal, is_cancelled,
+    CancelToken, DropReason, Error, Group, GroupError, Overflow, Pool, Refusal, Submitter,
+    is_cancelled,
 };
 
 use crate::support::*;
@@ -131,5 +132,47 @@ fn a_drop_handler_can_neither_wait_for_the_group_nor_feed_it_for_ever() {
         group.cancel();
         group.submit(|| Ok(())).unwrap();
         assert_eq!(seen.read(), [1]);
+    });
+}
+
+#[test]
+fn a_drop_handler_that_submits_a_task_first_is_still_refused_by_the_cancelled_group() {
+    // Enough for the pool to have passed whatever it does only every so many submits.
+    const EARLIER: usize = 5000;
+    const DROPS: usize = 300;
+    watched(|| {
+        for limit in [None, Some(1)] {
+            let slot = Arc::new(OnceLock::<(Submitter, Group<u32>)>::new());
+            let (own, seen) = (Arc::downgrade(&slot), Log::default());
+            let log = seen.clone();
+            let handler = move |_, _| {
+                let slot = own.upgrade().unwrap();
+                let (pool, group) = slot.get().unwrap();
+                let accepted = pool.submit(|| {}).is_ok();
+                let outcome = group.submit(|| Ok(()));
+                let refused = outcome.is_err_and(|error| error.kind() == Refusal::Cancelled);
+                log.add(u32::from(accepted && refused));
+            };
+            let pool = builder(2, 2 * EARLIER, Overflow::Block).on_drop(handler);
+            let pool = pool.build().unwrap();
+            let group = limit.map_or_else(|| group(&pool), |n| limited(&pool, n));
+            slot.get_or_init(|| (pool.submitter(), group.clone()));
+            for _ in 0..EARLIER / 2 {
+                pool.submit(|| {}).unwrap();
+                group.submit(|| Ok(())).unwrap();
+            }
+            pool.wait().unwrap();
+
+            // The cancel drops the first job, and each later one is dropped by its own submit.
+            pool.pause().unwrap();
+            group.submit(|| Ok(())).unwrap();
+            group.cancel();
+            assert_eq!(seen.read(), [1]);
+            pool.resume().unwrap();
+            for drops in 2..=DROPS {
+                group.submit(|| Ok(())).unwrap();
+                assert_eq!(seen.read(), vec![1; drops]);
+            }
+        }
     });
 }

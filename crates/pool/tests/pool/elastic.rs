@@ -7,7 +7,7 @@ use std::time::Duration;
 use weir_pool::{Builder, Error, Pool};
 
 use crate::kinds::{Kind, Tasks};
-use crate::rig::{BRIEF, LONG, Rig, assert_err, eventually, sized};
+use crate::rig::{BRIEF, Gate, LONG, Rig, assert_err, eventually, sized};
 
 fn elastic(min: usize, max: usize, idle: Duration) -> Builder {
     Pool::builder().elastic(min, max).idle_timeout(idle)
@@ -175,4 +175,18 @@ fn slow_stop_hooks_hold_up_neither_each_other_nor_new_workers() {
     (0..4).for_each(|_| rig.submit(gate.task()).unwrap());
     gate.await_arrivals(4);
     hooks.open();
+}
+
+#[test]
+fn new_workers_avoid_the_index_of_one_that_is_in_its_stop_hook() {
+    for held in 1..4 {
+        let hooks = Gate::default();
+        let inside = hooks.clone();
+        let rig = Rig::new(elastic(0, 4, BRIEF).on_stop(move |_| inside.pass()));
+        rig.occupy(held).open();
+        hooks.await_arrivals(held);
+        rig.occupy(4 - held);
+        hooks.open();
+        rig.occupy(held);
+    }
 }

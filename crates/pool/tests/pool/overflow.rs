@@ -1,11 +1,12 @@
 //! What a full pool does, and what its drop handler may do.
 
-use std::sync::{Arc, Mutex, mpsc};
+use std::sync::{Arc, Barrier, Mutex, mpsc};
 use std::thread;
 use std::time::Duration;
 
 use weir_pool::{DropReason, Error, Overflow, Refusal, worker_index};
 
+use crate::kinds::{Kind, Tasks};
 use crate::rig::{BRIEF, Gate, LONG, Later, OnDrop, POLICIES, Rig, assert_err, sized};
 
 #[test]
@@ -202,4 +203,44 @@ fn a_wait_for_the_pool_waits_for_the_drop_handler() {
     handler.open();
     assert_err!(early, Error::Timeout);
     rig.wait().unwrap();
+}
+
+#[test]
+fn drop_oldest_refuses_no_try_call_however_many_threads_make_them() {
+    const THREADS: usize = 10;
+    const EACH: usize = 2000;
+    // Plain tasks alone never leave the lock-free path.
+    for kinds in [&[Kind::Plain][..], &Kind::ALL] {
+        for (capacity, held) in [(1, 0), (1, 2), (4, 0), (4, 2)] {
+            let rig = Rig::new(sized(2, capacity).overflow(Overflow::DropOldest));
+            let (gate, start) = (rig.occupy(held), Barrier::new(THREADS));
+            thread::scope(|scope| {
+                for &kind in kinds.iter().cycle().take(THREADS) {
+                    let (tasks, start, log) = (Tasks::new(&rig, kind), &start, &rig.log);
+                    scope.spawn(move || {
+                        start.wait();
+                        for _ in 0..EACH {
+                            assert_eq!(tasks.try_submit(log.task(0)), Ok(()), "{kind:?}");
+                        }
+                    });
+                }
+            });
+            gate.open();
+            let stats = rig.finish();
+            assert_eq!(stats.accepted, (THREADS * EACH + held) as u64);
+            assert_eq!((stats.rejected, stats.dropped), (0, stats.dropped_overflow));
+            assert_eq!(rig.log.settled().len(), THREADS * EACH);
+        }
+    }
+}
+
+#[test]
+fn drop_oldest_refuses_no_try_call_while_the_oldest_is_out_of_reach() {
+    let rig = Rig::new(sized(1, 1).overflow(Overflow::DropOldest));
+    rig.occupy(1);
+    let (preempted, submitter) = rig.preempt_submitter(0);
+    rig.try_submit(rig.log.task(1)).unwrap();
+    assert_eq!(rig.log.dropped(), [(1, DropReason::Overflow)]);
+    preempted.open();
+    submitter.join().unwrap();
 }

@@ -3,6 +3,7 @@
 //! Only lower bounds on time are relied on: a task can be made slow, but not fast.
 
 use std::sync::mpsc;
+use std::thread;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
