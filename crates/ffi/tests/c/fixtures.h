@@ -71,7 +71,6 @@ static inline int live_threads(void) { return entries_in("/proc/self/task") - fo
 
 static inline int open_descriptors(void) { return entries_in("/proc/self/fd"); }
 
-#ifdef __SANITIZE_ADDRESS__
 static inline int threads_awake(void) {
     DIR *tasks = opendir("/proc/self/task");
     int awake = 0;
@@ -87,7 +86,6 @@ static inline int threads_awake(void) {
     closedir(tasks);
     return awake;
 }
-#endif
 
 /* GCC's AddressSanitizer does not lock its allocator around a fork, so a child hangs if another
  * thread was allocating. Under it, wait until no other thread is awake. */

@@ -138,12 +138,47 @@ static void statistics_time_the_waits_and_the_runs(void) {
     OK(pool_shutdown(&pool));
 }
 
+enum { WAITERS = 4 };
+
+typedef struct waiters_t {
+    pool_t pool;
+    counter_t called;
+    hold_t next;
+} waiters_t;
+
+static void *wait_and_submit(void *shared) {
+    waiters_t *waiters = shared;
+    counter_add(&waiters->called, 1);
+    OK(pool_wait(&waiters->pool, WEIR_FOREVER));
+    OK(pool_submit(&waiters->pool, be_held, &waiters->next));
+    return NULL;
+}
+
+static void every_waiter_sees_the_pool_go_idle_although_each_then_submits(void) {
+    for (int round = 0; round < 10; round++) {
+        waiters_t waiters = {.called = COUNTER_INIT, .next = HOLD_INIT};
+        hold_t last = HOLD_INIT;
+        pthread_t threads[WAITERS];
+        OK(pool_init(&waiters.pool, WAITERS));
+        hold_workers(&waiters.pool, &last, 1);
+        for (int i = 0; i < WAITERS; i++) threads[i] = start_thread(wait_and_submit, &waiters);
+        counter_await(&waiters.called, WAITERS);
+        /* More than once, since a thread also sleeps for a moment at a contended lock. */
+        for (int i = 0; i < 3; i++) AWAIT(threads_awake() == 1);
+        let_go(&last);
+        for (int i = 0; i < WAITERS; i++) join_thread(threads[i]);
+        let_go(&waiters.next);
+        OK(pool_shutdown(&waiters.pool));
+    }
+}
+
 int main(void) {
     RUN(one_worker_runs_tasks_in_order);
     RUN(tasks_own_submissions_keep_their_place);
     RUN(the_queue_has_no_limit);
     RUN(as_many_tasks_as_workers_all_start);
     RUN(waiting_ends_when_the_pool_is_idle);
+    RUN(every_waiter_sees_the_pool_go_idle_although_each_then_submits);
     RUN(a_task_cannot_wait_for_its_own_pool);
     RUN(a_batch_accepts_a_prefix);
     RUN(statistics_time_the_waits_and_the_runs);

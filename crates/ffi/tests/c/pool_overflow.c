@@ -195,6 +195,41 @@ static void a_chain_under_caller_runs_needs_little_stack(void) {
     CHECK_EQ(counter_get(&links), LINKS);
 }
 
+enum { CHILDREN = 20 };
+
+/* Submits more than fits, outstays max_wait_ns, and waits for the last of them. */
+static void submit_late_children(void *hold) {
+    pool_handle_t *handle;
+    pool_submit_options_t options = {.size = sizeof options, .handle = &handle};
+    int reason;
+    be_held(hold);
+    for (int i = 1; i < CHILDREN; i++) OK(pool_submit(&pool, log_run, ITEM(i)));
+    OK(pool_submit_with(&pool, log_run, ITEM(CHILDREN), &options, WEIR_FOREVER));
+    let_pass(2 * BRIEFLY);
+    OK(pool_handle_wait(handle, WEIR_FOREVER, &reason));
+    CHECK_EQ(reason, WEIR_EXPIRED);
+    pool_handle_free(handle);
+}
+
+static void max_wait_holds_for_a_tasks_children_even_in_a_drain(void) {
+    pool_options_t options = {.size = sizeof options, .workers = 1, .capacity = 4,
+                              .max_wait_ns = BRIEFLY};
+    /* A delayed task cannot expire before it starts. */
+    pool_submit_options_t surely = {.size = sizeof surely, .delay_ns = WEIR_MICROSECOND};
+    for (int is_draining = 0; is_draining < 2; is_draining++) {
+        hold_t hold = HOLD_INIT;
+        OK(pool_init_with(&pool, &options));
+        OK(pool_submit_with(&pool, submit_late_children, &hold, &surely, 0));
+        counter_await(&hold.held, 1);
+        if (is_draining) CHECK_EQ(pool_shutdown_timeout(&pool, BRIEFLY), ETIMEDOUT);
+        let_go(&hold);
+        if (!is_draining) OK(pool_wait(&pool, WEIR_FOREVER));
+        OK(pool_shutdown(&pool));
+        LOGGED(ran, "");
+        CHECK_EQ(stats_of(&pool).dropped_expired, CHILDREN);
+    }
+}
+
 int main(void) {
     RUN(block_waits_for_room);
     RUN(drop_newest);
@@ -206,6 +241,7 @@ int main(void) {
     RUN(a_task_is_not_blocked_by_its_own_full_pool);
     RUN(a_drop_handler_is_refused_by_its_full_pool);
     RUN(a_task_past_max_wait_never_starts);
+    RUN(max_wait_holds_for_a_tasks_children_even_in_a_drain);
     RUN(a_task_past_its_deadline_never_starts);
     RUN(target_wait_keeps_the_limit_low_while_nothing_is_served);
     RUN(each_priority_has_its_own_queue);

@@ -198,6 +198,25 @@ static void the_default_is_a_worker_for_each_allowed_cpu(void) {
     OK(pool_shutdown(&pool));
 }
 
+static int start_when_let_go(int worker, void **worker_context, void *hold) {
+    (void)worker, (void)worker_context;
+    be_held(hold);
+    return 0;
+}
+
+static void an_elastic_pools_start_hooks_run_side_by_side(void) {
+    hold_t hooks = HOLD_INIT;
+    counter_t tasks = COUNTER_INIT;
+    pool_options_t options = {.size = sizeof options, .max_workers = 8,
+                              .on_start = start_when_let_go, .context = &hooks};
+    OK(pool_init_with(&pool, &options));
+    for (int i = 0; i < 8; i++) OK(pool_submit(&pool, count, &tasks));
+    counter_await(&hooks.held, 8);
+    let_go(&hooks);
+    OK(pool_shutdown(&pool));
+    CHECK_EQ(counter_get(&tasks), 8);
+}
+
 int main(void) {
     RUN(stacks_are_large_and_can_be_larger);
     RUN(threads_are_named);
@@ -207,6 +226,7 @@ int main(void) {
     RUN(a_failing_start_hook_fails_the_init);
     RUN(resizing_takes_effect);
     RUN(an_elastic_pool_grows_and_retires);
+    RUN(an_elastic_pools_start_hooks_run_side_by_side);
     RUN(a_task_that_arrives_as_the_last_worker_retires_runs);
     RUN(pause_acts_between_tasks);
     RUN(the_default_is_a_worker_for_each_allowed_cpu);
