@@ -3,6 +3,7 @@
 use std::sync::mpsc;
 use std::task::Poll;
 use std::thread;
+use std::time::Duration;
 
 use weir_pool::Pool;
 use weir_stream::{DropReason, Error, Flow, Overflow, from_iter, from_queue, from_stream, range};
@@ -84,6 +85,47 @@ fn an_endless_stream_shares_its_worker() {
     let (ran, result) = mpsc::channel();
     pool.submit(move || ran.send(()).unwrap()).unwrap();
     result.recv_timeout(PATIENCE).unwrap();
+}
+
+/// Were a worker to alternate between one task and one turn of a stream, each task would cost the
+/// streams many items. The margin is one that only seconds of preemption inside tasks could use up.
+#[test]
+fn two_busy_streams_share_two_workers_with_plain_tasks() {
+    const TASKS: usize = 2000;
+    const ITEM_TIME: Duration = Duration::from_millis(5);
+    let pool = Pool::unbounded(2).unwrap();
+    let (items, tasks) = ([Log::new(), Log::new()], Log::new());
+    let _hogs = items.each_ref().map(|items| {
+        let write = items.writer();
+        let slow = range(0_u64..).filter(move |_| {
+            thread::sleep(ITEM_TIME);
+            write(());
+            false
+        });
+        let hog = Probe::on(slow.publish_on(&pool, 8).unwrap());
+        hog.request(u64::MAX);
+        hog
+    });
+    let await_both_streams = || {
+        for log in &items {
+            let before = log.len();
+            eventually(|| log.len() > before);
+        }
+    };
+    await_both_streams();
+
+    // The pause lets all the tasks arrive together.
+    pool.pause().unwrap();
+    for _ in 0..TASKS {
+        let write = tasks.writer();
+        pool.submit(move || write(())).unwrap();
+    }
+    let items_so_far = || items[0].len() + items[1].len();
+    let most = items_so_far() + TASKS;
+    pool.resume().unwrap();
+    eventually(|| tasks.len() == TASKS || items_so_far() > most);
+    assert_eq!(tasks.len(), TASKS);
+    await_both_streams();
 }
 
 #[test]
