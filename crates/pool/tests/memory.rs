@@ -14,7 +14,13 @@ use weir_pool::{Builder, CancelToken, Group, Overflow, Pool, Repeat, Submitter};
 
 use common::{BRIEFLY, LONG, Watchdog};
 
-const ROUNDS: usize = 30_000;
+const MILLION: usize = 1_000_000;
+/// A million of each kind would take minutes without optimisation.
+const ROUNDS: usize = if cfg!(debug_assertions) {
+    30_000
+} else {
+    MILLION
+};
 /// Less than a byte for each round. It leaves room for the test harness, which shares the heap.
 const SLACK: usize = 24 << 10;
 const BURST: usize = 100_000;
@@ -125,12 +131,27 @@ fn add_job(group: &Group) {
 }
 
 #[test]
-fn a_million_rounds_of_spawn_and_wait() {
-    let round = |pool: &Submitter| pool.spawn(|| {}).unwrap().wait().unwrap();
-    while_busy(bounded(), move |pool| {
-        assert_flat_for(1_000_000, || round(pool));
+fn a_million_rounds_of_waits_and_cancellations() {
+    while_busy(bounded(), |pool| {
+        let rounds: [&dyn Fn(); 5] = [
+            &|| pool.spawn(|| {}).unwrap().wait().unwrap(),
+            &|| {
+                let group = group(pool, None);
+                add_job(&group);
+                group.wait().unwrap();
+            },
+            &|| pool.scope(|scope| scope.spawn(|| {})).unwrap(),
+            &|| pool.parallel_for(0..2, 1, drop).unwrap(),
+            &|| assert!(pool.spawn(|| {}).unwrap().cancel()),
+        ];
+        let mut rounds = rounds.iter().cycle();
+        assert_flat_for(MILLION, || rounds.next().unwrap()());
     });
-    while_busy(unbounded(), move |pool| assert_flat(|| round(pool)));
+}
+
+#[test]
+fn spawn_and_wait() {
+    on_both_pools(|pool| assert_flat(|| pool.spawn(|| {}).unwrap().wait().unwrap()));
 }
 
 #[test]

@@ -175,6 +175,42 @@ static void a_forked_child_is_refused_and_makes_its_own(void) {
     in_a_child(check_stopped_after_two);
 }
 
+static pid_t parent_process, child_process;
+
+/* Ends the child with its only thread, without the sanitizers' checks at exit. */
+static void exit_at_once(void *unused) {
+    (void)unused;
+    _exit(0);
+}
+
+static void fork_and_return(void *hold) {
+    pthread_key_t key;
+    be_held(hold);
+    child_process = fork_safely();
+    CHECK(child_process >= 0);
+    if (child_process != 0) return;
+    OK(pthread_key_create(&key, exit_at_once));
+    OK(pthread_setspecific(key, hold));
+}
+
+static void count_in_the_parent(void *counter) {
+    CHECK_EQ(getpid(), parent_process);
+    count(counter);
+}
+
+static void a_child_that_returns_from_the_task_that_forked_runs_no_other(void) {
+    hold_t hold = HOLD_INIT;
+    counter_t tasks = COUNTER_INIT;
+    parent_process = getpid();
+    OK(pool_init(&pool, 1));
+    OK(pool_submit(&pool, fork_and_return, &hold));
+    for (int i = 0; i < 5; i++) OK(pool_submit(&pool, count_in_the_parent, &tasks));
+    let_go(&hold);
+    OK(pool_shutdown(&pool));
+    CHECK_EQ(counter_get(&tasks), 5);
+    join_child(child_process);
+}
+
 int main(void) {
     RUN(zeros_a_failed_start_and_a_shutdown_all_leave_it_stopped);
     RUN(ten_thousand_pools_leave_nothing);
@@ -182,6 +218,7 @@ int main(void) {
     RUN(an_immediate_shutdown_cancels_each_queued_task_once);
     RUN(any_call_may_race_with_shutdowns);
     RUN(a_forked_child_is_refused_and_makes_its_own);
+    RUN(a_child_that_returns_from_the_task_that_forked_runs_no_other);
     /* A program may exit with a pool still running. */
     return pool_init(&pool, 2);
 }

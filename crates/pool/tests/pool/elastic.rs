@@ -182,7 +182,12 @@ fn new_workers_avoid_the_index_of_one_that_is_in_its_stop_hook() {
     for held in 1..4 {
         let hooks = Gate::default();
         let inside = hooks.clone();
-        let rig = Rig::new(elastic(0, 4, BRIEF).on_stop(move |_| inside.pass()));
+        let hook = move |index| {
+            if index < held {
+                inside.pass();
+            }
+        };
+        let rig = Rig::new(elastic(0, 4, BRIEF).on_stop(hook));
         rig.occupy(held).open();
         hooks.await_arrivals(held);
         rig.occupy(4 - held);

@@ -239,15 +239,36 @@ fn idle_and_paused_workers_never_wake() {
     });
 }
 
+fn pin_to_one_cpu() {
+    // SAFETY: all zeros is an empty set, and the size is the set's own.
+    unsafe {
+        let mut cpus: libc::cpu_set_t = std::mem::zeroed();
+        libc::CPU_SET(libc::sched_getcpu() as usize, &mut cpus);
+        assert_eq!(libc::sched_setaffinity(0, size_of_val(&cpus), &cpus), 0);
+    }
+}
+
+#[test]
+fn a_worker_that_a_pinned_thread_starts_has_the_cpus_of_the_pools_creator() {
+    fn own_cpus() -> String {
+        let status = fs::read_to_string("/proc/thread-self/status").unwrap();
+        let line = status
+            .lines()
+            .find(|line| line.starts_with("Cpus_allowed:"));
+        line.unwrap().to_owned()
+    }
+    let rig = Rig::new(Pool::builder().elastic(0, 1));
+    let pinned = rig.outside(|pool, _| {
+        pin_to_one_cpu();
+        pool.spawn(own_cpus).unwrap().wait().unwrap()
+    });
+    assert_eq!(pinned.join().unwrap(), own_cpus());
+}
+
 #[test]
 fn the_default_size_is_the_cpus_that_the_process_may_use() {
     alone(|| {
-        // SAFETY: all zeros is an empty set, and the size is the set's own.
-        unsafe {
-            let mut cpus: libc::cpu_set_t = std::mem::zeroed();
-            libc::CPU_SET(libc::sched_getcpu() as usize, &mut cpus);
-            assert_eq!(libc::sched_setaffinity(0, size_of_val(&cpus), &cpus), 0);
-        }
+        pin_to_one_cpu();
         let rig = Rig::new(Pool::builder().capacity(2));
         assert_eq!(rig.stats().workers, 1);
         rig.queue(0..200);

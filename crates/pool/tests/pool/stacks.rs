@@ -111,11 +111,12 @@ fn scopes_nest_deeply() {
     nests(nest);
 }
 
-/// That is what musl gives a thread by default.
 #[test]
-fn a_pool_lives_on_a_stack_of_128_kib() {
+fn a_pool_lives_on_a_small_stack() {
     let _watchdog = Watchdog::new();
-    on_a_stack_of(128 << 10, || {
+    // The larger is what musl gives a thread by default.
+    let kib = if cfg!(debug_assertions) { 128 } else { 32 };
+    on_a_stack_of(kib << 10, || {
         for builder in [sized(2, 4).priorities(true), Pool::builder().unbounded()] {
             let pool = builder.build().unwrap();
             for kind in Kind::ALL {

@@ -16,7 +16,7 @@ fn a_new_pool_shows_only_its_size() {
 }
 
 #[test]
-fn each_fate_has_its_counter() {
+fn each_fate_has_its_counter_which_outlasts_the_shutdown() {
     let rig = Rig::new(sized(1, 5).overflow(Overflow::DropNewest));
     let (first, second) = (rig.occupy(1), rig.gate());
     rig.submit(|| quiet_panic(())).unwrap();
@@ -34,6 +34,12 @@ fn each_fate_has_its_counter() {
     assert_eq!((s.completed, s.failed, s.running, s.queued), (2, 1, 1, 0));
     let by_reason = (s.dropped_overflow, s.dropped_expired, s.dropped_cancelled);
     assert_eq!((s.dropped, by_reason), (6, (3, 1, 2)));
+
+    second.open();
+    let last = rig.finish();
+    assert_eq!((last.completed, last.failed, last.peak), (3, 1, 5));
+    assert_eq!((last.dropped_overflow, last.dropped_expired), (3, 1));
+    assert_eq!((last.dropped_cancelled, last.limit), (2, Some(5)));
 }
 
 #[test]
