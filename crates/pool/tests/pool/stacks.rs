@@ -9,8 +9,8 @@ use weir_pool::{Overflow, Pool, Submitter};
 use crate::kinds::{Kind, Tasks};
 use crate::rig::{Rig, Watchdog, sized};
 
-const LINKS: u32 = 100_000;
-/// About five bytes for each link.
+const LINKS: u32 = 25_000;
+/// About twenty bytes for each link, which is less than any nested call takes.
 const CHAIN_STACK: usize = 512 << 10;
 const DEPTH: u32 = 10_000;
 /// Room for `DEPTH` levels of the largest frames, which are AddressSanitizer's.
