@@ -5,7 +5,7 @@ use std::time::Instant;
 use weir_queue::raw::backoff::NAP;
 
 use super::subqueue::SubQueue;
-use super::{FIXED_QUEUES, KEPT, Lane, NO_BARRIER, Next, QueueId, Scheduler, Target};
+use super::{KEPT, Lane, NO_BARRIER, Next, QueueId, Scheduler, Target};
 use crate::job::{Job, Runner};
 
 impl Scheduler {
@@ -23,7 +23,8 @@ impl Scheduler {
         let queues = &mut locked.lists.queues;
         let queue = queues.remove(id);
         debug_assert_eq!((queue.len(), queue.running), (0, 0));
-        if queues.len() == FIXED_QUEUES && queues.capacity() > KEPT {
+        // This frees the entries behind the last that is in use.
+        if queues.capacity() > KEPT.max(4 * queues.len()) {
             queues.shrink_to_fit();
         }
         // Its memory is freed outside the lock.
