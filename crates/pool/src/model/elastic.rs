@@ -1,9 +1,10 @@
 //! A task always finds a worker, although workers retire the moment they are idle.
 
+use std::convert::Infallible;
 use std::time::Duration;
 
 use super::shutdown::against_submits;
-use super::{Meeting, check, sized, start};
+use super::{Meeting, Route, beside, check, sized, start};
 use crate::{Builder, Pool};
 
 fn elastic(min: usize, max: usize) -> Builder {
@@ -36,5 +37,43 @@ fn two_tasks_that_meet_get_a_worker_each() {
 fn a_shutdown_against_the_submit_that_starts_the_first_worker() {
     for shut_down in [Pool::shutdown, Pool::shutdown_now] {
         check(2, move || _ = against_submits(elastic(0, 1), 1, shut_down));
+    }
+}
+
+/// The second job may find the first worker still starting, and start none. That worker then must.
+#[test]
+fn two_listed_jobs_that_meet_get_a_worker_each() {
+    check(1, || {
+        let (pool, both) = (start(sized(1, 2).elastic(0, 2)), Meeting::of(2));
+        Route::Listed.spawn(&pool, both.member());
+        Route::Listed.spawn(&pool, both.member());
+        both.wait();
+        loom::skip_branch();
+    });
+}
+
+/// A worker that is starting stands for one job only, however long its start hook takes.
+#[test]
+fn a_second_job_does_not_wait_for_a_slow_start() {
+    for route in Route::BOTH {
+        check(1, move || {
+            let done = Meeting::of(1);
+            let awaited = done.clone();
+            let hook = move |index| {
+                if index == 0 {
+                    awaited.wait();
+                }
+                Ok::<_, Infallible>(())
+            };
+            loom::stop_exploring();
+            let pool = start(sized(1, 2).elastic(0, 2).on_start(hook));
+            route.spawn(&pool, || {});
+            let task = done.visitor();
+            let other = beside(&pool, move |pool| drop(route.spawn(pool, task)));
+            loom::explore();
+            done.wait();
+            loom::skip_branch();
+            other.join().unwrap();
+        });
     }
 }

@@ -5,6 +5,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use loom::sync::atomic::AtomicBool;
 
+use super::race::{blocked, check_race};
+use super::stand_in::{run_one, threadless};
 use super::{Count, asleep, beside, check, sized, start};
 use crate::Overflow;
 
@@ -52,5 +54,20 @@ fn a_snapshot_never_underflows() {
         let stats = pool.stats();
         assert!(stats.queued <= 1 && stats.running <= 1, "{stats:?}");
         other.join().unwrap();
+    });
+}
+
+/// Nothing runs the second task, so the first waiter has only the one idle moment to go by.
+#[test]
+fn a_wait_ends_although_another_waiter_submits_again() {
+    check_race(1, |race| {
+        let pool = threadless(1);
+        pool.submit(|| {}).unwrap();
+        let first = blocked(&pool, |pool| pool.wait().unwrap());
+        race.run(&pool, run_one, |pool| {
+            pool.wait().unwrap();
+            pool.submit(|| {}).unwrap();
+        });
+        first.join().unwrap();
     });
 }

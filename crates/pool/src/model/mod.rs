@@ -3,12 +3,20 @@
 //! A lost wake-up shows as a deadlock. A shutdown wakes everyone and would hide one, so a model
 //! waits for its tasks before it ends its pool.
 
+mod capacity;
 mod elastic;
+mod group;
+mod handle;
 mod idle;
 mod orders;
+mod race;
+mod sequence;
+mod serial;
 mod shutdown;
+mod stand_in;
 mod wake;
 
+use std::convert::Infallible;
 use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -16,7 +24,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use loom::sync::{Condvar, Mutex};
 use loom::thread::{self, JoinHandle};
 
-use crate::{Builder, Pool};
+use crate::{Builder, CancelToken, Handle, Pool};
 
 /// In words, as loom counts it.
 const STACK: usize = 1 << 14;
@@ -89,6 +97,49 @@ impl Drop for Modelled {
 fn beside<R: 'static>(pool: &Arc<Pool>, f: impl FnOnce(&Pool) -> R + 'static) -> JoinHandle<R> {
     let pool = Arc::clone(pool);
     thread::spawn(move || f(&pool))
+}
+
+/// Where a job waits.
+#[derive(Clone, Copy, PartialEq)]
+enum Route {
+    Ring,
+    Listed,
+}
+
+impl Route {
+    const BOTH: [Self; 2] = [Self::Ring, Self::Listed];
+
+    /// Spawns a task that waits there, blocking if the pool is full.
+    fn spawn(self, pool: &Pool, task: impl FnOnce() + Send + 'static) -> Handle<()> {
+        match self {
+            Self::Ring => pool.spawn(task).unwrap(),
+            // A task with a token is always listed.
+            Self::Listed => pool.task().token(&CancelToken::new()).spawn(task).unwrap(),
+        }
+    }
+}
+
+/// The order in which numbered tasks ran. Loom does not see it.
+#[derive(Clone, Default)]
+struct Log(Arc<std::sync::Mutex<Vec<usize>>>);
+
+impl Log {
+    fn task(&self, number: usize) -> impl FnOnce() + Send + use<> {
+        let log = self.clone();
+        move || log.0.lock().unwrap().push(number)
+    }
+
+    fn get(&self) -> Vec<usize> {
+        self.0.lock().unwrap().clone()
+    }
+}
+
+/// Makes a group's job of a task.
+fn job(task: impl FnOnce() + Send) -> impl FnOnce() -> Result<(), Infallible> + Send {
+    move || {
+        task();
+        Ok(())
+    }
 }
 
 /// A count that loom does not see, so it orders nothing and adds no schedules.

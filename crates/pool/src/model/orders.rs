@@ -1,6 +1,6 @@
 //! A pause or a resize binds every task submitted after it, and loses none.
 
-use super::{Count, Meeting, asleep, beside, check, settled, sized, start};
+use super::{Count, Meeting, Route, asleep, beside, check, settled, sized, start};
 use crate::{Error, Pool, worker_index};
 
 #[test]
@@ -26,6 +26,27 @@ fn a_task_submitted_during_a_pause_starts_only_after_it() {
         pool.shutdown().unwrap();
         settled(&pool);
     });
+}
+
+/// The worker has just run a job, and may be anywhere in its search for the next.
+#[test]
+fn a_pause_binds_a_worker_that_is_already_looking() {
+    for route in Route::BOTH {
+        check(1, move || {
+            let (pool, ran) = (asleep(sized(1, 2)), Count::default());
+            loom::stop_exploring();
+            pool.submit(|| {}).unwrap();
+            let other = beside(&pool, move |pool| {
+                pool.pause().unwrap();
+                route.spawn(pool, ran.task());
+                loom::skip_branch();
+                loom::thread::yield_now();
+                assert_eq!(ran.get(), 0);
+            });
+            loom::explore();
+            other.join().unwrap();
+        });
+    }
 }
 
 #[test]

@@ -1,5 +1,8 @@
 //! No task waits while a worker is idle, and no submitter while there is room.
 
+use super::Route::{Listed, Ring};
+use super::race::check_race;
+use super::stand_in::{run_one, threadless};
 use super::{Meeting, asleep, beside, check, sized, start};
 use crate::Priority;
 
@@ -53,5 +56,60 @@ fn blocked_submitters_go_on() {
         pool.submit(done.visitor()).unwrap();
         done.wait();
         other.join().unwrap();
+    });
+}
+
+#[test]
+fn a_listed_job_reaches_a_worker_that_is_going_to_sleep() {
+    check(2, || {
+        let (pool, done) = (start(sized(1, 1)), Meeting::of(1));
+        Listed.spawn(&pool, done.visitor());
+        done.wait();
+        loom::skip_branch();
+    });
+}
+
+/// A job that is listed behind another makes no fence, and relies on the first one's worker to pass on.
+#[test]
+fn two_jobs_that_meet_get_a_worker_each_wherever_they_wait() {
+    for routes in [[Listed, Listed], [Ring, Listed], [Listed, Ring]] {
+        check(1, move || {
+            let (pool, both) = (asleep(sized(2, 2)), Meeting::of(2));
+            for route in routes {
+                route.spawn(&pool, both.member());
+            }
+            both.wait();
+            loom::skip_branch();
+        });
+    }
+}
+
+#[test]
+fn a_listed_job_that_leaves_a_full_pool_wakes_a_submitter() {
+    for is_cancelled in [false, true] {
+        check_race(2, move |race| {
+            let pool = threadless(1);
+            let listed = Listed.spawn(&pool, || {});
+            let remove = move |pool: &_| match is_cancelled {
+                true => assert!(listed.cancel()),
+                false => assert!(run_one(pool)),
+            };
+            race.run(&pool, remove, |pool| pool.submit(|| {}).unwrap());
+        });
+    }
+}
+
+/// While the ring is open, the pool can fill up after the remover has measured it.
+#[test]
+fn a_listed_job_that_leaves_as_the_ring_fills_wakes_a_submitter() {
+    check_race(1, |race| {
+        let pool = threadless(3);
+        let listed = Listed.spawn(&pool, || {});
+        pool.submit(|| {}).unwrap();
+        race.run(
+            &pool,
+            move |_| assert!(listed.cancel()),
+            |pool| (0..2).for_each(|_| pool.submit(|| {}).unwrap()),
+        );
     });
 }
