@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::Route::{Listed, Ring};
 use super::race::check_race;
-use super::stand_in::{run_one, threadless};
+use super::stand_in::{run_all, run_one, threadless};
 use crate::{CancelToken, Pool};
 
 /// Submits through the ring until the pool refuses. Returns how many tasks it accepted.
@@ -19,12 +19,17 @@ fn try_to_list(pool: &Pool) -> usize {
     options.submit(|| {}).is_ok().into()
 }
 
-/// Listing suspends the ring, and lowers its limit before anyone resumes it.
+/// Listing suspends the ring, even one that was resumed, and lowers its limit before anyone resumes it.
 #[test]
 fn a_ring_submitter_and_a_listing_one_fill_the_pool_exactly() {
-    for capacity in [1, 2] {
+    for (capacity, was_resumed) in [(1, false), (2, false), (2, true)] {
         check_race(2, move |race| {
             let pool = threadless(capacity);
+            if was_resumed {
+                Listed.spawn(&pool, || {});
+                pool.submit(|| {}).unwrap();
+                run_all(&pool);
+            }
             let (in_ring, listed) = race.run(&pool, fill, try_to_list);
             assert_eq!(in_ring + listed, capacity);
         });
@@ -43,19 +48,24 @@ fn a_job_that_is_being_unloaded_keeps_its_room() {
     });
 }
 
-/// The cancel frees a slot, but the next in the ring is one that a worker may still be emptying.
+/// One job has left, but the ring's next slot is another, which a worker may still be emptying.
 #[test]
 fn a_pool_below_its_limit_refuses_nothing() {
-    check_race(1, |race| {
-        let pool = threadless(2);
-        pool.submit(|| {}).unwrap();
-        let second = Ring.spawn(&pool, || {});
-        race.run(&pool, run_one, move |pool| {
-            assert!(second.cancel());
-            pool.try_submit(|| {}).unwrap();
+    for is_cancelled in [false, true] {
+        check_race(1, move |race| {
+            let pool = threadless(2);
+            pool.submit(|| {}).unwrap();
+            let second = Ring.spawn(&pool, || {});
+            race.run(&pool, run_one, move |pool| {
+                match is_cancelled {
+                    true => assert!(second.cancel()),
+                    false => assert!(run_one(pool)),
+                }
+                pool.try_submit(|| {}).unwrap();
+            });
+            assert_eq!(fill(&pool), 1);
         });
-        assert_eq!(fill(&pool), 1);
-    });
+    }
 }
 
 /// The ring's limit rises again, by one and only once.

@@ -42,14 +42,20 @@ fn a_shutdown_against_the_submit_that_starts_the_first_worker() {
 
 /// The second job may find the first worker still starting, and start none. That worker then must.
 #[test]
-fn two_listed_jobs_that_meet_get_a_worker_each() {
-    check(1, || {
-        let (pool, both) = (start(sized(1, 2).elastic(0, 2)), Meeting::of(2));
-        Route::Listed.spawn(&pool, both.member());
-        Route::Listed.spawn(&pool, both.member());
-        both.wait();
-        loom::skip_branch();
-    });
+fn a_job_that_comes_as_a_worker_takes_its_first_gets_another() {
+    for route in Route::BOTH {
+        check(1, move || {
+            loom::stop_exploring();
+            let (pool, both) = (start(sized(1, 2).elastic(0, 2)), Meeting::of(2));
+            route.spawn(&pool, both.member());
+            let task = both.member();
+            let other = beside(&pool, move |pool| drop(route.spawn(pool, task)));
+            loom::explore();
+            both.wait();
+            loom::skip_branch();
+            other.join().unwrap();
+        });
+    }
 }
 
 /// A worker that is starting stands for one job only, however long its start hook takes.

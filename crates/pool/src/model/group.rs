@@ -24,6 +24,7 @@ fn assert_dropped(pool: &Pool, group: &Group, ran: &Count) {
     assert_eq!((ran.get(), stats.dropped, stats.queued), (0, 1, 0));
 }
 
+/// The pool counts a job's end no later than its group does.
 #[test]
 fn a_wait_finds_the_job_in_the_pools_counts() {
     check_race(2, |race| {
@@ -37,6 +38,7 @@ fn a_wait_finds_the_job_in_the_pools_counts() {
     });
 }
 
+/// The pool counts a job's end no earlier than its group does.
 #[test]
 fn a_job_that_the_pool_has_counted_has_left_its_group() {
     check_race(1, |race| {
@@ -48,6 +50,20 @@ fn a_job_that_the_pool_has_counted_has_left_its_group() {
                 group.wait_timeout(Duration::ZERO).unwrap();
             }
         });
+    });
+}
+
+/// The other thread runs one job at most, so the waiter must unload the ring to reach the rest.
+#[test]
+fn a_waiting_worker_takes_its_jobs_from_the_ring() {
+    check_race(1, |race| {
+        let (pool, ran) = (threadless(2), Count::default());
+        let group = group_on(&pool, Route::Ring);
+        (0..2).for_each(|_| group.submit(job(ran.task())).unwrap());
+        race.run(&pool, run_one, move |pool| {
+            as_worker(pool, || group.wait().unwrap());
+        });
+        assert_eq!(ran.get(), 2);
     });
 }
 
@@ -71,6 +87,7 @@ fn a_waiting_worker_hears_of_a_later_job() {
     });
 }
 
+/// The end of the first job wakes the waiter, which alone is there to run the second.
 #[test]
 fn a_waiting_worker_hears_of_a_job_that_the_limit_lets_go() {
     check_race(2, |race| {

@@ -22,6 +22,7 @@ fn assert_ended(pool: &Pool, handle: &Handle<()>, ran: &Count, is_dropped: bool)
     assert_eq!((stats.dropped, stats.queued), (1 - runs, 0));
 }
 
+/// A cancel that comes too late to remove the task says so, and the task then runs.
 #[test]
 fn a_cancel_against_a_worker_answers_truly() {
     for route in Route::BOTH {
@@ -81,6 +82,7 @@ fn a_task_does_not_start_once_its_token_shows_as_cancelled() {
     });
 }
 
+/// The outcome is published and the task is counted under one hold of the lock.
 #[test]
 fn whoever_sees_the_outcome_or_the_count_finds_the_other() {
     check_race(2, |race| {

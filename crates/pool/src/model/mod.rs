@@ -69,7 +69,9 @@ fn asleep(builder: Builder) -> Modelled {
     loom::stop_exploring();
     let pool = start(builder);
     // A worker runs until it sleeps, and each yield lets at least one run.
-    (0..2).for_each(|_| thread::yield_now());
+    (0..3).for_each(|_| thread::yield_now());
+    // The last yield found nobody to run, and would give way to the first worker that is woken.
+    thread::current().unpark();
     loom::explore();
     pool
 }

@@ -1,6 +1,10 @@
 //! A pause or a resize binds every task submitted after it, and loses none.
 
-use super::{Count, Meeting, Route, asleep, beside, check, settled, sized, start};
+use super::Route::{Listed, Ring};
+use super::race::check_race;
+use super::{Count, Meeting, asleep, beside, check, settled, sized, start};
+use crate::sched::Picker;
+use crate::workers::Core;
 use crate::{Error, Pool, worker_index};
 
 #[test]
@@ -28,29 +32,40 @@ fn a_task_submitted_during_a_pause_starts_only_after_it() {
     });
 }
 
-/// The worker has just run a job, and may be anywhere in its search for the next.
+/// A worker reads its orders after it has found a job, in each of its ways to take one.
 #[test]
 fn a_pause_binds_a_worker_that_is_already_looking() {
-    for route in Route::BOTH {
-        check(1, move || {
-            let (pool, ran) = (asleep(sized(1, 2)), Count::default());
-            loom::stop_exploring();
-            pool.submit(|| {}).unwrap();
-            let other = beside(&pool, move |pool| {
+    let slowly: fn(&Core) = |core| {
+        let may_start = || core.workers.allows(0);
+        assert!(core.sched.pop(&mut Picker::default(), &may_start).is_none());
+    };
+    let quickly: fn(&Core) = |core| {
+        let (picker, may_start) = (&mut Picker::default(), || core.workers.allows(0));
+        (core.sched).pop_quickly(picker, may_start, |_| panic!(), |_| panic!());
+    };
+    for (look, route) in [(slowly, Ring), (slowly, Listed), (quickly, Ring)] {
+        check_race(1, move |race| {
+            // The real worker is kept in a task, and the model looks in its place.
+            let (pool, busy, over) = (start(sized(1, 2)), Meeting::of(1), Meeting::of(2));
+            let (arrive, stay) = (busy.visitor(), over.member());
+            let task = move || {
+                arrive();
+                stay();
+            };
+            pool.submit(task).unwrap();
+            busy.wait();
+            let pause_and_submit = move |pool: &Pool| {
                 pool.pause().unwrap();
-                route.spawn(pool, ran.task());
-                loom::skip_branch();
-                loom::thread::yield_now();
-                assert_eq!(ran.get(), 0);
-            });
-            loom::explore();
-            other.join().unwrap();
+                route.spawn(pool, || {});
+            };
+            race.run(&pool, move |pool| look(&pool.core), pause_and_submit);
+            over.arrive();
         });
     }
 }
 
 #[test]
-fn a_shutdown_finds_the_task_that_a_paused_worker_handed_back() {
+fn a_shutdown_settles_the_task_that_a_pause_held_back() {
     for (shut_down, runs) in [Pool::shutdown, Pool::shutdown_now].into_iter().zip([1, 0]) {
         check(1, move || {
             let (pool, ran) = (start(sized(1, 1)), Count::default());

@@ -3,8 +3,8 @@
 use super::Route::{Listed, Ring};
 use super::race::check_race;
 use super::stand_in::{run_one, threadless};
-use super::{Meeting, asleep, beside, check, sized, start};
-use crate::Priority;
+use super::{Count, Meeting, asleep, beside, check, sized, start};
+use crate::{Pool, Priority};
 
 #[test]
 fn a_task_reaches_a_worker_that_is_going_to_sleep() {
@@ -59,6 +59,7 @@ fn blocked_submitters_go_on() {
     });
 }
 
+/// A lane's first listed job makes the fence that pairs with the worker's.
 #[test]
 fn a_listed_job_reaches_a_worker_that_is_going_to_sleep() {
     check(2, || {
@@ -84,6 +85,7 @@ fn two_jobs_that_meet_get_a_worker_each_wherever_they_wait() {
     }
 }
 
+/// The submitter may be anywhere on its way to sleep, so the remover must fence.
 #[test]
 fn a_listed_job_that_leaves_a_full_pool_wakes_a_submitter() {
     for is_cancelled in [false, true] {
@@ -111,5 +113,35 @@ fn a_listed_job_that_leaves_as_the_ring_fills_wakes_a_submitter() {
             move |_| assert!(listed.cancel()),
             |pool| (0..2).for_each(|_| pool.submit(|| {}).unwrap()),
         );
+    });
+}
+
+/// The job leaves the ring after the barrier is set, so the two must be read in that order.
+#[test]
+fn a_job_that_is_being_unloaded_still_shows_as_work() {
+    check_race(1, |race| {
+        let pool = threadless(2);
+        pool.submit(|| {}).unwrap();
+        let second = Ring.spawn(&pool, || {});
+        let look = |pool: &Pool| assert!(pool.core.sched.has_any_work());
+        race.run(&pool, look, move |_| assert!(second.cancel()));
+    });
+}
+
+/// The listed job was behind a half-written one, which another worker has since taken from the ring.
+#[test]
+fn a_worker_does_not_sleep_on_a_listed_job_that_it_could_not_reach() {
+    check_race(2, |race| {
+        let (pool, ran) = (threadless(2), Count::default());
+        let task = ran.task();
+        let (_, stays_awake) = race.run(
+            &pool,
+            |pool| pool.submit(|| {}).map(|()| run_one(pool)).unwrap(),
+            |pool| {
+                Listed.spawn(pool, task);
+                run_one(pool) || pool.core.sched.before_sleep().is_some()
+            },
+        );
+        assert!(stays_awake || ran.get() == 1);
     });
 }
