@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::Route::{Listed, Ring};
 use super::race::check_race;
-use super::stand_in::{run_all, run_one, threadless};
+use super::stand_in::{run_one, threadless};
 use crate::{CancelToken, Pool};
 
 /// Submits through the ring until the pool refuses. Returns how many tasks it accepted.
@@ -22,16 +22,15 @@ fn try_to_list(pool: &Pool) -> usize {
 /// Listing suspends the ring, even one that was resumed, and lowers its limit before anyone resumes it.
 #[test]
 fn a_ring_submitter_and_a_listing_one_fill_the_pool_exactly() {
-    for (capacity, was_resumed) in [(1, false), (2, false), (2, true)] {
+    for (room, is_resumed) in [(1, false), (2, false), (1, true)] {
         check_race(2, move |race| {
-            let pool = threadless(capacity);
-            if was_resumed {
+            let pool = threadless(if is_resumed { room + 2 } else { room });
+            if is_resumed {
                 Listed.spawn(&pool, || {});
                 pool.submit(|| {}).unwrap();
-                run_all(&pool);
             }
             let (in_ring, listed) = race.run(&pool, fill, try_to_list);
-            assert_eq!(in_ring + listed, capacity);
+            assert_eq!(in_ring + listed, room);
         });
     }
 }

@@ -11,6 +11,7 @@ fn elastic(min: usize, max: usize) -> Builder {
     sized(1, 2).elastic(min, max).idle_timeout(Duration::ZERO)
 }
 
+/// A worker that retires offers its seat, and so sees a task that woke nobody.
 #[test]
 fn a_task_arrives_as_the_last_worker_retires() {
     check(3, || {
@@ -21,6 +22,7 @@ fn a_task_arrives_as_the_last_worker_retires() {
     });
 }
 
+/// A worker that has taken its first job no longer counts as starting.
 #[test]
 fn two_tasks_that_meet_get_a_worker_each() {
     for min in [0, 1] {
@@ -33,6 +35,7 @@ fn two_tasks_that_meet_get_a_worker_each() {
     }
 }
 
+/// A task that is accepted is settled, although the pool had no worker when it closed.
 #[test]
 fn a_shutdown_against_the_submit_that_starts_the_first_worker() {
     for shut_down in [Pool::shutdown, Pool::shutdown_now] {

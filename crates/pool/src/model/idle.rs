@@ -8,8 +8,9 @@ use loom::sync::atomic::AtomicBool;
 use super::race::{blocked, check_race};
 use super::stand_in::{run_one, threadless};
 use super::{Count, asleep, beside, check, sized, start};
-use crate::Overflow;
+use crate::{Overflow, Pool};
 
+/// A worker wakes the waiter before it sleeps, and the counts carry what its task wrote.
 #[test]
 fn a_wait_sees_what_the_task_did() {
     check(2, || {
@@ -21,6 +22,7 @@ fn a_wait_sees_what_the_task_did() {
     });
 }
 
+/// Each counts its task and then reads both counts, so at least one sees the pool idle.
 #[test]
 fn of_two_workers_that_finish_together_one_ends_the_wait() {
     check(1, || {
@@ -32,6 +34,7 @@ fn of_two_workers_that_finish_together_one_ends_the_wait() {
     });
 }
 
+/// The last task may end on a worker, or on the submitter that drops or runs it.
 #[test]
 fn a_submitter_that_settles_the_last_task_ends_the_wait() {
     use Overflow::{CallerRuns, DropNewest, DropOldest};
@@ -46,14 +49,14 @@ fn a_submitter_that_settles_the_last_task_ends_the_wait() {
     }
 }
 
+/// A snapshot reads the counts of later stages first, so a task that passes meanwhile does no harm.
 #[test]
 fn a_snapshot_never_underflows() {
-    check(2, || {
-        let pool = start(sized(1, 1));
-        let other = beside(&pool, |pool| pool.submit(|| {}).unwrap());
-        let stats = pool.stats();
+    check_race(1, |race| {
+        let pool = threadless(1);
+        let pass = |pool: &Pool| pool.submit(|| {}).map(|()| run_one(pool)).unwrap();
+        let (stats, _) = race.run(&pool, |pool| pool.stats(), pass);
         assert!(stats.queued <= 1 && stats.running <= 1, "{stats:?}");
-        other.join().unwrap();
     });
 }
 

@@ -68,12 +68,16 @@ fn start(builder: Builder) -> Modelled {
 fn asleep(builder: Builder) -> Modelled {
     loom::stop_exploring();
     let pool = start(builder);
+    let_workers_sleep();
+    loom::explore();
+    pool
+}
+
+fn let_workers_sleep() {
     // A worker runs until it sleeps, and each yield lets at least one run.
     (0..3).for_each(|_| thread::yield_now());
     // The last yield found nobody to run, and would give way to the first worker that is woken.
     thread::current().unpark();
-    loom::explore();
-    pool
 }
 
 impl Deref for Modelled {

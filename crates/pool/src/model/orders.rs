@@ -2,11 +2,12 @@
 
 use super::Route::{Listed, Ring};
 use super::race::check_race;
-use super::{Count, Meeting, asleep, beside, check, settled, sized, start};
+use super::{Count, Meeting, asleep, beside, check, let_workers_sleep, settled, sized, start};
 use crate::sched::Picker;
 use crate::workers::Core;
 use crate::{Error, Pool, worker_index};
 
+/// A pause reaches a worker that is starting, and the resume wakes it.
 #[test]
 fn a_task_submitted_during_a_pause_starts_only_after_it() {
     check(1, || {
@@ -64,6 +65,7 @@ fn a_pause_binds_a_worker_that_is_already_looking() {
     }
 }
 
+/// A shutdown lifts the pause, or a drain would never end.
 #[test]
 fn a_shutdown_settles_the_task_that_a_pause_held_back() {
     for (shut_down, runs) in [Pool::shutdown, Pool::shutdown_now].into_iter().zip([1, 0]) {
@@ -77,6 +79,7 @@ fn a_shutdown_settles_the_task_that_a_pause_held_back() {
     }
 }
 
+/// Such a worker never goes to sleep on the idle list, so it checks for an idle pool on its own way.
 #[test]
 fn a_worker_that_pauses_or_leaves_ends_the_wait_for_its_last_task() {
     let retire: fn(&Pool) -> _ = |pool| pool.resize(1);
@@ -92,6 +95,7 @@ fn a_worker_that_pauses_or_leaves_ends_the_wait_for_its_last_task() {
     }
 }
 
+/// A worker beyond the new size takes nothing, although the submit may have woken it.
 #[test]
 fn a_task_submitted_after_a_shrink_runs_on_the_worker_that_remains() {
     check(1, || {
@@ -109,20 +113,21 @@ fn a_task_submitted_after_a_shrink_runs_on_the_worker_that_remains() {
     });
 }
 
+/// A resize checks the phase under the lock that changes it, so no worker starts behind a shutdown.
 #[test]
 fn a_resize_against_a_shutdown_leaves_no_worker_and_no_task() {
     for (from, to) in [(1, 2), (2, 1)] {
-        check(1, move || {
+        check_race(1, move |race| {
             let (ran, stopped) = (Count::default(), Count::default());
             let stop = stopped.clone();
-            let pool = asleep(sized(from, 1).on_stop(move |_| stop.task()()));
+            let pool = start(sized(from, 1).on_stop(move |_| stop.task()()));
+            let_workers_sleep();
             pool.submit(ran.task()).unwrap();
-            let other = beside(&pool, move |pool| {
+            let shut_down = move |pool: &Pool| {
                 pool.shutdown().unwrap();
                 (ran.get(), stopped.get())
-            });
-            let resized = pool.resize(to);
-            let (ran, stopped) = other.join().unwrap();
+            };
+            let (resized, (ran, stopped)) = race.run(&pool, move |pool| pool.resize(to), shut_down);
             let workers = match resized {
                 Err(Error::Closed) => from,
                 resized => resized.map(|()| 2).unwrap(),

@@ -22,6 +22,7 @@ pub(super) fn against_submits(builder: Builder, tasks: usize, shut_down: Shutdow
     dropped
 }
 
+/// The close suspends the ring, and a submitter that comes to the lock finds the new phase.
 #[test]
 fn a_drain_against_a_submit() {
     check(2, || {
@@ -29,6 +30,7 @@ fn a_drain_against_a_submit() {
     });
 }
 
+/// A task that gets in before the close is run or dropped, even if it is still being written.
 #[test]
 fn an_immediate_shutdown_against_a_submit() {
     check(2, || {
@@ -36,6 +38,7 @@ fn an_immediate_shutdown_against_a_submit() {
     });
 }
 
+/// The close also reaches a submitter that has found the pool full.
 #[test]
 fn a_drain_against_each_policy() {
     use Overflow::{Block, CallerRuns, DropNewest, DropOldest};
@@ -46,6 +49,7 @@ fn a_drain_against_each_policy() {
     }
 }
 
+/// A running task may still submit, and the workers stay for what it adds.
 #[test]
 fn a_drain_runs_a_tasks_child() {
     check(1, || {
@@ -57,6 +61,7 @@ fn a_drain_runs_a_tasks_child() {
     });
 }
 
+/// Neither call returns before the workers have gone, whichever of them joins the threads.
 #[test]
 fn two_shutdowns_against_a_tasks_child() {
     check(1, || {

@@ -1,11 +1,15 @@
 //! No task waits while a worker is idle, and no submitter while there is room.
 
+use std::sync::Arc;
+use std::task::{Context, Wake, Waker};
+
 use super::Route::{Listed, Ring};
 use super::race::check_race;
 use super::stand_in::{run_one, threadless};
 use super::{Count, Meeting, asleep, beside, check, sized, start};
 use crate::{Pool, Priority};
 
+/// A worker looks for a job once more after it has put itself on the idle list.
 #[test]
 fn a_task_reaches_a_worker_that_is_going_to_sleep() {
     check(2, || {
@@ -15,6 +19,7 @@ fn a_task_reaches_a_worker_that_is_going_to_sleep() {
     });
 }
 
+/// A submit wakes nobody while a worker is searching, so that worker must wake the next.
 #[test]
 fn two_tasks_that_meet_get_a_worker_each() {
     check(1, || {
@@ -25,6 +30,7 @@ fn two_tasks_that_meet_get_a_worker_each() {
     });
 }
 
+/// A batch wakes one worker, which wakes another for the task that it leaves.
 #[test]
 fn the_one_wake_up_of_a_batch_is_passed_on() {
     check(1, || {
@@ -35,6 +41,7 @@ fn the_one_wake_up_of_a_batch_is_passed_on() {
     });
 }
 
+/// A worker that has found a job passes on for what is left in any lane.
 #[test]
 fn tasks_in_different_lanes_get_a_worker_each() {
     check(1, || {
@@ -46,6 +53,7 @@ fn tasks_in_different_lanes_get_a_worker_each() {
     });
 }
 
+/// A submitter looks for room once more after it has put itself on the wait list.
 #[test]
 fn blocked_submitters_go_on() {
     check(1, || {
@@ -144,4 +152,27 @@ fn a_worker_does_not_sleep_on_a_listed_job_that_it_could_not_reach() {
         );
         assert!(stays_awake || ran.get() == 1);
     });
+}
+
+/// Only the first job leaves a full lane, and the future that it wakes may not be polled for long.
+#[test]
+fn each_listed_job_that_leaves_wakes_a_future() {
+    check_race(1, |race| {
+        let (pool, woken) = (threadless(2), Count::default());
+        let [first, second] = [(); 2].map(|()| Listed.spawn(&pool, || {}));
+        let mut futures = [(); 2].map(|()| Box::pin(pool.submit_async(|| {})));
+        let waker = Waker::from(Arc::new(woken.clone()));
+        for future in &mut futures {
+            let cx = &mut Context::from_waker(&waker);
+            assert!(future.as_mut().poll(cx).is_pending());
+        }
+        race.run(&pool, move |_| first.cancel(), move |_| second.cancel());
+        assert_eq!(woken.get(), 2);
+    });
+}
+
+impl Wake for Count {
+    fn wake(self: Arc<Self>) {
+        self.task()();
+    }
 }
