@@ -37,7 +37,7 @@ $(BUILD)/tests/%: $(TEST_DIR)/c/%.cpp $(TEST_INPUTS) | need-c++
 	@mkdir -p $(@D)
 	$(COMPILE_CXX) $< -o $@ $(LINK_WEIR)
 
-model: need-cargo ## Explore the ring, the sleep, close and shutdown protocols and the C gate with loom
+model: need-cargo ## Explore the protocols of the queues, the pool and the C gate with loom
 	@scripts/model.sh
 
 sanitize: need-cargo need-cc ## Run the tests under AddressSanitizer and ThreadSanitizer

@@ -52,7 +52,7 @@ fn step_aside_if_within(window: Duration) {
     });
 }
 
-/// Takes a lock that is only ever held briefly, [stepping aside](step_aside) while it is taken. Threads
+/// Takes a lock that is only ever held briefly, stepping aside while it is taken. Threads
 /// collide often only over work so short that one alone, with the data in its cache, is faster than
 /// several.
 #[inline]

@@ -28,7 +28,7 @@ fn drain(chain: &Store<u8>) -> Vec<u8> {
 #[test]
 fn items_and_tickets_reach_a_receiver_across_blocks() {
     let ticket = |item: u8| match item % 2 {
-        0 => Ticket::new(item.into(), 0, u64::from(item) + 1, false),
+        0 => Ticket::new(item.into(), 0, u64::from(item) + 1),
         _ => Ticket::NONE,
     };
     check(2, move || {

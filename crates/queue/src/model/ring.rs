@@ -45,7 +45,7 @@ fn racing_senders_and_receivers_move_each_item_once() {
 #[test]
 fn a_ticket_travels_with_its_item() {
     check(3, || {
-        let ticket = |item: u8| Ticket::new(item.into(), 0, item.into(), false);
+        let ticket = |item: u8| Ticket::new(item.into(), 0, item.into());
         let ring = ring(1);
         let sender = on(&ring, move |ring| {
             for item in [1, 2] {
