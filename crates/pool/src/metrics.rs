@@ -17,6 +17,7 @@ impl Measured for Submitter {
             .gauge("scheduled", "Delayed and periodic tasks that are not due yet.", stats.scheduled)
             .gauge("workers", "Worker threads, busy or idle.", stats.workers)
             .summary("run_seconds", "How long tasks ran, from samples.", &stats.run)
+            .histogram("run_duration_seconds", "How long tasks ran, from samples, in buckets.", &stats.run)
             .longest("run_max_seconds", "The longest run ever sampled.", &stats.run);
         reading
     }

@@ -1,5 +1,8 @@
 //! Percentiles of durations, recorded by any number of threads without a lock.
 //!
+//! A sample is counted twice: in a fine bucket that fades, for the percentiles, and under one of a
+//! few fixed bounds, for Prometheus's histograms. Those counts never fade.
+//!
 //! All of it is Relaxed: a reading that meets a recording may be off by that one sample.
 
 use std::sync::OnceLock;
@@ -18,6 +21,23 @@ const HALF_LIFE: Duration = Duration::from_secs(60);
 /// The weight of one item, which leaves room to halve it several times.
 const ITEM: u64 = 256;
 
+/// The fixed bounds, in nanoseconds. Histograms add up across processes only if their bounds are
+/// the same, so these must not change from one release to the next.
+#[rustfmt::skip]
+pub(crate) const BOUNDS: [u64; 21] = [
+    10_000, 25_000, 50_000,
+    100_000, 250_000, 500_000,
+    1_000_000, 2_500_000, 5_000_000,
+    10_000_000, 25_000_000, 50_000_000,
+    100_000_000, 250_000_000, 500_000_000,
+    1_000_000_000, 2_500_000_000, 5_000_000_000,
+    10_000_000_000, 25_000_000_000, 60_000_000_000,
+];
+
+/// For each bound, the items that took no longer than it and longer than the bound before. The last
+/// count is of those that took longer than every bound.
+pub(crate) type Counts<T = u64> = [T; BOUNDS.len() + 1];
+
 /// A distribution of durations. It takes no memory until the first sample.
 #[derive(Debug, Default)]
 pub struct Histogram(OnceLock<Box<Samples>>);
@@ -28,7 +48,7 @@ struct Samples {
     /// The half-lives from `start` that have been applied.
     halvings: AtomicU64,
     max: AtomicU64,
-    count: AtomicU64,
+    counts: Counts<AtomicU64>,
     /// The bits of an `f64` of seconds: a busy queue would overflow an integer of nanoseconds.
     total: AtomicU64,
     buckets: [AtomicU64; BUCKETS],
@@ -38,20 +58,21 @@ impl Histogram {
     /// Records, at time `now`, a sample of `nanos` that stands for `items` items.
     pub fn record(&self, nanos: u64, items: u32, now: Instant) {
         let samples = self.0.get_or_init(|| {
-            let (halvings, max, count, total) = Default::default();
+            let (halvings, max, counts, total) = Default::default();
             let buckets = [const { AtomicU64::new(0) }; BUCKETS];
             Box::new(Samples {
                 start: now,
                 halvings,
                 max,
-                count,
+                counts,
                 total,
                 buckets,
             })
         });
         samples.fade(now);
         samples.buckets[bucket(nanos)].fetch_add(u64::from(items) * ITEM, Relaxed);
-        samples.count.fetch_add(items.into(), Relaxed);
+        let exceeded = BOUNDS.partition_point(|&bound| bound < nanos);
+        samples.counts[exceeded].fetch_add(items.into(), Relaxed);
         samples.max.fetch_max(nanos, Relaxed);
         let seconds = nanos as f64 * f64::from(items) / 1e9;
         let add = |total| Some((f64::from_bits(total) + seconds).to_bits());
@@ -65,7 +86,8 @@ impl Histogram {
 
     /// The figures of several histograms taken as one.
     pub fn combine<'a>(histograms: impl IntoIterator<Item = &'a Self>) -> Percentiles {
-        let (mut weights, mut max, mut count, mut total) = ([0; BUCKETS], 0, 0, 0.0);
+        let (mut weights, mut max, mut total) = ([0; BUCKETS], 0, 0.0);
+        let mut counts: Counts = Default::default();
         for samples in histograms
             .into_iter()
             .filter_map(|histogram| histogram.0.get())
@@ -73,8 +95,10 @@ impl Histogram {
             for (sum, weight) in weights.iter_mut().zip(&samples.buckets) {
                 *sum += weight.load(Relaxed);
             }
+            for (sum, count) in counts.iter_mut().zip(&samples.counts) {
+                *sum += count.load(Relaxed);
+            }
             max = samples.max.load(Relaxed).max(max);
-            count += samples.count.load(Relaxed);
             total += f64::from_bits(samples.total.load(Relaxed));
         }
         let all: u64 = weights.iter().sum();
@@ -92,8 +116,9 @@ impl Histogram {
             p90,
             p99,
             max: Duration::from_nanos(max),
-            count,
+            count: counts.iter().sum(),
             total,
+            counts,
         }
     }
 }
@@ -165,5 +190,40 @@ mod tests {
         histogram.record(9, 10, now + HALF_LIFE * 10);
         let found = histogram.percentiles();
         assert_eq!((found.p50.as_nanos(), found.count), (9, 1020));
+        assert_eq!(found.counts[0], 1020);
+    }
+
+    #[test]
+    fn a_bound_includes_itself_and_not_a_nanosecond_more() {
+        for (index, bound) in BOUNDS.into_iter().enumerate() {
+            let (histogram, now) = (Histogram::default(), Instant::now());
+            histogram.record(bound - 1, 1, now);
+            histogram.record(bound, 2, now);
+            histogram.record(bound + 1, 4, now);
+            let mut expected: Counts = Default::default();
+            (expected[index], expected[index + 1]) = (3, 4);
+            assert_eq!(histogram.percentiles().counts, expected, "{bound}");
+        }
+    }
+
+    #[test]
+    fn combined_histograms_add_their_counts() {
+        let (histograms, now) = (<[Histogram; 3]>::default(), Instant::now());
+        histograms[0].record(0, 1, now);
+        histograms[2].record(0, 2, now);
+        histograms[2].record(u64::MAX, 4, now);
+        let Percentiles { counts, count, .. } = Histogram::combine(&histograms);
+        assert_eq!((counts[0], counts[BOUNDS.len()], count), (3, 4, 7));
+    }
+
+    #[test]
+    fn the_counts_are_neither_printed_nor_compared() {
+        let mut times = Percentiles::default();
+        times.counts[0] = 1;
+        assert_eq!(times, Percentiles::default());
+        assert_eq!(
+            format!("{times:?}"),
+            "Percentiles { p50: 0ns, p90: 0ns, p99: 0ns, max: 0ns, count: 0, total: 0ns }"
+        );
     }
 }

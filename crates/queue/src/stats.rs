@@ -1,6 +1,9 @@
 //! What a queue reports about itself.
 
+use std::fmt;
 use std::time::Duration;
+
+use crate::histogram::Counts;
 
 /// A queue's counters and measurements.
 ///
@@ -43,7 +46,7 @@ pub struct Stats {
 /// Up to about 20,000 items a second every item is timed; beyond that, as few as one in 1,024.
 /// The percentiles are within 6%, and follow recent traffic: a sample loses half its weight each
 /// minute. All are zero before the first sample.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Default)]
 #[non_exhaustive]
 pub struct Percentiles {
     /// The median.
@@ -59,4 +62,27 @@ pub struct Percentiles {
     pub count: u64,
     /// The estimated sum of those items' times.
     pub total: Duration,
+    /// What `Metrics` reports as a histogram. Users can neither read nor set it, so `Debug` and
+    /// `PartialEq` leave it out.
+    pub(crate) counts: Counts,
+}
+
+impl fmt::Debug for Percentiles {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Percentiles")
+            .field("p50", &self.p50)
+            .field("p90", &self.p90)
+            .field("p99", &self.p99)
+            .field("max", &self.max)
+            .field("count", &self.count)
+            .field("total", &self.total)
+            .finish()
+    }
+}
+
+impl PartialEq for Percentiles {
+    fn eq(&self, other: &Self) -> bool {
+        let public = |of: &Self| ([of.p50, of.p90, of.p99, of.max, of.total], of.count);
+        public(self) == public(other)
+    }
 }

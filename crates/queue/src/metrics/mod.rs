@@ -5,6 +5,8 @@
 mod reading;
 #[cfg(feature = "metrics")]
 mod recorder;
+#[cfg(test)]
+mod tests;
 
 use std::error::Error;
 use std::fmt::{self, Write};

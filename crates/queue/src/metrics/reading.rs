@@ -5,7 +5,21 @@
 use std::time::Duration;
 
 use super::Measured;
+use crate::histogram::Counts;
 use crate::{Percentiles, Receiver, Sender, Stats};
+
+/// The `le` label of each of a histogram's buckets: `histogram::BOUNDS`, in seconds.
+#[rustfmt::skip]
+const BOUND_LABELS: Counts<&str> = [
+    "0.00001", "0.000025", "0.00005",
+    "0.0001", "0.00025", "0.0005",
+    "0.001", "0.0025", "0.005",
+    "0.01", "0.025", "0.05",
+    "0.1", "0.25", "0.5",
+    "1", "2.5", "5",
+    "10", "25", "60",
+    "+Inf",
+];
 
 /// The metrics of one source. All readings of a kind have the same families, in the same order.
 #[derive(Clone, Debug)]
@@ -28,6 +42,7 @@ pub(super) enum Shape {
     Counter,
     Gauge,
     Summary,
+    Histogram,
 }
 
 impl Shape {
@@ -36,6 +51,7 @@ impl Shape {
             Self::Counter => "counter",
             Self::Gauge => "gauge",
             Self::Summary => "summary",
+            Self::Histogram => "histogram",
         }
     }
 }
@@ -112,6 +128,7 @@ impl Reading {
             .family("limit", "The length at which the overflow policy applies now.", Shape::Gauge, &limit)
             .family("blocked_seconds_total", "Time that producers waited for room.", Shape::Counter, &blocked)
             .summary("wait_seconds", "How long items waited, from samples.", &stats.wait)
+            .histogram("wait_duration_seconds", "How long items waited, from samples, in buckets.", &stats.wait)
             .longest("wait_max_seconds", "The longest wait ever sampled.", &stats.wait);
         reading
     }
@@ -147,6 +164,27 @@ impl Reading {
             Value::Number(times.count).suffixed("_count"),
         ];
         self.family(name, help, Shape::Summary, &samples)
+    }
+
+    /// Adds the buckets, sum and count of some times.
+    pub fn histogram(
+        &mut self,
+        name: &'static str,
+        help: &'static str,
+        times: &Percentiles,
+    ) -> &mut Self {
+        let (mut samples, mut items) = (Vec::new(), 0);
+        for (bound, count) in BOUND_LABELS.iter().zip(&times.counts) {
+            items += count;
+            samples.push(Sample {
+                suffix: "_bucket",
+                ..Value::Number(items).labelled("le", bound)
+            });
+        }
+        samples.push(Value::Time(times.total).suffixed("_sum"));
+        // It must equal the last bucket, and the source may have replaced `times.count`.
+        samples.push(Value::Number(items).suffixed("_count"));
+        self.family(name, help, Shape::Histogram, &samples)
     }
 
     /// Adds the longest of some times. It is no quantile of the summary, because it never fades.

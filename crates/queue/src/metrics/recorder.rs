@@ -30,7 +30,7 @@ fn record_family(kind: &str, name: &str, family: &Family) {
                 describe_gauge!(metric.clone(), family.help);
                 gauge!(metric, labels).set(number as f64);
             }
-            (Value::Number(count), Shape::Counter | Shape::Summary) => {
+            (Value::Number(count), Shape::Counter | Shape::Summary | Shape::Histogram) => {
                 describe_counter!(metric.clone(), family.help);
                 counter!(metric, labels).absolute(count);
             }

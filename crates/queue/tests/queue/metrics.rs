@@ -40,6 +40,14 @@ fn the_text_has_the_statistics_of_when_a_queue_was_added() {
         (r#"weight{name="q"}"#, 23.0),
         (r#"wait_seconds_count{name="q"}"#, wait.count as f64),
         (r#"wait_seconds_sum{name="q"}"#, wait.total.as_secs_f64()),
+        (
+            r#"wait_duration_seconds_bucket{name="q",le="+Inf"}"#,
+            wait.count as f64,
+        ),
+        (
+            r#"wait_duration_seconds_count{name="q"}"#,
+            wait.count as f64,
+        ),
         (r#"wait_max_seconds{name="q"}"#, wait.max.as_secs_f64()),
         (
             r#"wait_seconds{name="q",quantile="0.99"}"#,

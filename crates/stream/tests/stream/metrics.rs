@@ -23,7 +23,7 @@ fn each_kind_has_its_own_families_and_its_own_names() {
     metrics.add("y", &pool.submitter()).unwrap();
     assert!(metrics.add("y", &pool).is_err());
 
-    let text = metrics.to_string();
+    let (text, waits) = (metrics.to_string(), pool.stats().wait.count);
     for lines in [
         "# TYPE weir_pool_completed_total counter\n\
          weir_pool_completed_total{name=\"x\"} 4\n\
@@ -31,6 +31,9 @@ fn each_kind_has_its_own_families_and_its_own_names() {
         r#"weir_pool_accepted_total{name="x"} 4"#,
         r#"weir_pool_failed_total{name="x"} 1"#,
         r#"weir_pool_limit{name="x"} 9"#,
+        &format!(r#"weir_pool_wait_duration_seconds_count{{name="x"}} {waits}"#),
+        "# TYPE weir_pool_run_duration_seconds histogram",
+        r#"weir_stream_wait_duration_seconds_count{name="x"} 0"#,
         r#"weir_pool_workers{name="x"} 1"#,
         r#"weir_publisher_published_total{name="x"} 8"#,
         r#"weir_publisher_dropped_total{name="x"} 3"#,
