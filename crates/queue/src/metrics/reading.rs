@@ -60,7 +60,7 @@ impl Shape {
 pub(super) struct Sample {
     /// What follows the family's name.
     pub(super) suffix: &'static str,
-    /// A label besides `name`, and its value.
+    /// A label besides the source's, and its value.
     pub(super) label: Option<(&'static str, &'static str)>,
     pub(super) value: Value,
 }

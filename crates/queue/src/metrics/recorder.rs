@@ -2,8 +2,8 @@
 
 use ::metrics::{Label, Unit, counter, describe_counter, describe_gauge, gauge};
 
-use super::Metrics;
 use super::reading::{Family, Shape, Value};
+use super::{Metrics, Row};
 
 impl Metrics {
     /// Reports the snapshot to the installed recorder of the `metrics` crate, version 0.25, under
@@ -12,19 +12,19 @@ impl Metrics {
     /// That crate has no summaries and no fractional counters, so every time is a gauge of seconds.
     /// What the text gives as `+Inf` or `NaN` is left out.
     pub fn record(&self) {
-        for (name, reading) in &self.sources {
-            for family in &reading.families {
-                record_family(reading.kind, name, family);
+        for row in self.rows() {
+            for family in &row.reading.families {
+                record_family(&row, family);
             }
         }
     }
 }
 
-fn record_family(kind: &str, name: &str, family: &Family) {
+fn record_family(row: &Row<'_>, family: &Family) {
     for sample in &family.samples {
-        let metric = format!("weir_{kind}_{}{}", family.name, sample.suffix);
-        let mut labels = vec![Label::new("name", name.to_owned())];
-        labels.extend(sample.label.as_ref().map(Label::from));
+        let metric = format!("weir_{}_{}{}", row.reading.kind, family.name, sample.suffix);
+        let owned = |&(label, value): &(&str, &str)| Label::new(label.to_owned(), value.to_owned());
+        let labels: Vec<_> = row.labels.iter().chain(&sample.label).map(owned).collect();
         match (sample.value, family.shape) {
             (Value::Number(number), Shape::Gauge) => {
                 describe_gauge!(metric.clone(), family.help);

@@ -91,6 +91,67 @@ fn an_empty_or_repeated_name_is_refused_and_changes_nothing() {
     assert_eq!(metrics.to_string(), before);
 }
 
+#[test]
+fn labels_are_on_every_series_and_their_values_stay_text() {
+    let (_tx, rx) = bounded::<u8>(0);
+    let mut metrics = Metrics::new();
+    let labels = [("zone", "a\"} 1\nforged{b=\"\\ñ\\"), ("_Shard9", "7")];
+    metrics.add_labelled("q", &labels, &rx).unwrap();
+    let plain = Metrics::new().add("q", &rx).unwrap().to_string();
+    let all = r#"name="q",_Shard9="7",zone="a\"} 1\nforged{b=\"\\ñ\\""#;
+    assert_eq!(metrics.to_string(), plain.replace(r#"name="q""#, all));
+}
+
+#[test]
+fn sources_share_a_name_only_if_their_labels_differ() {
+    let ((tx, _rx), mut metrics) = (used(), Metrics::new());
+    metrics.add("q", &tx).unwrap();
+    for labels in [&[("a", "1")][..], &[("a", "2")], &[("a", "1"), ("b", "2")]] {
+        metrics.add_labelled("q", labels, &tx).unwrap();
+    }
+    let before = metrics.to_string();
+    assert!(before.contains(
+        "# TYPE weir_queue_queued gauge\n\
+         weir_queue_queued{name=\"q\"} 2\n\
+         weir_queue_queued{name=\"q\",a=\"1\"} 2\n\
+         weir_queue_queued{name=\"q\",a=\"1\",b=\"2\"} 2\n\
+         weir_queue_queued{name=\"q\",a=\"2\"} 2\n#"
+    ));
+    // Neither their order nor an empty value makes labels differ.
+    for labels in [[("b", "2"), ("a", "1")], [("a", "1"), ("b", "")]] {
+        let error = metrics.add_labelled("q", &labels, &tx).unwrap_err();
+        let why = r#"there is already a queue named "q" with the same labels"#;
+        assert_eq!(error.to_string(), why);
+    }
+    assert!(metrics.add_labelled("q", &[("a", "")], &tx).is_err());
+    assert_eq!(metrics.to_string(), before);
+}
+
+#[test]
+fn a_bad_label_name_is_refused_and_changes_nothing() {
+    let ((tx, _rx), mut metrics) = (used(), Metrics::new());
+    let malformed = ["", "9a", "a-b", "a:b", "a b", "añ", "a\n", "a=\"1\",b"];
+    let own = ["name", "reason", "quantile", "le", "key", "bound"];
+    for (names, why) in [
+        (&malformed[..], "does not match [a-zA-Z_][a-zA-Z0-9_]*"),
+        (
+            &["__", "__name__"],
+            "starts with __, which Prometheus reserves",
+        ),
+        (&own, "is one of Weir's own"),
+        (&["good"], "is given twice"),
+    ] {
+        for name in names {
+            for value in ["", "1"] {
+                let added = metrics.add_labelled("q", &[("good", value), (name, value)], &tx);
+                let expected = format!("the label name {name:?} {why}");
+                assert_eq!(added.unwrap_err().to_string(), expected);
+            }
+        }
+    }
+    assert_eq!(metrics.to_string(), "");
+}
+
 #[cfg(feature = "metrics")]
 mod recorder {
     use std::collections::BTreeMap;
