@@ -10,6 +10,7 @@ mod tests;
 
 use std::error::Error;
 use std::fmt::{self, Write};
+use std::iter;
 
 pub use reading::Reading;
 use reading::{Sample, Value};
@@ -122,15 +123,21 @@ impl Metrics {
         Ok(self)
     }
 
-    /// Every reading, in order of kind.
+    /// The reading of every source and of every part, in order of kind.
     fn rows(&self) -> Vec<Row<'_>> {
-        let mut rows = Vec::new();
-        for Source { labels, reading } in &self.sources {
-            let labels = labels
-                .iter()
-                .map(|(label, value)| (&**label, &**value))
-                .collect();
-            rows.push(Row { labels, reading });
+        let mut rows: Vec<Row<'_>> = Vec::new();
+        for source in &self.sources {
+            let parts = source.reading.parts.iter();
+            let parts = parts.map(|(key, part)| (Some(("key", &**key)), part));
+            for (key, reading) in iter::once((None, &source.reading)).chain(parts) {
+                let labels = source
+                    .labels
+                    .iter()
+                    .map(|(label, value)| (&**label, &**value));
+                let labels = labels.chain(key).collect();
+                let index = rows.partition_point(|row| row.reading.kind <= reading.kind);
+                rows.insert(index, Row { labels, reading });
+            }
         }
         rows
     }

@@ -26,6 +26,8 @@ const BOUND_LABELS: Counts<&str> = [
 pub struct Reading {
     pub(super) kind: &'static str,
     pub(super) families: Vec<Family>,
+    /// Readings of parts of the source, each with the value of its `key` label.
+    pub(super) parts: Vec<(String, Reading)>,
 }
 
 #[derive(Clone, Debug)]
@@ -94,8 +96,12 @@ impl Value {
 impl Reading {
     /// A reading with no metrics yet.
     pub fn new(kind: &'static str) -> Self {
-        let families = Vec::new();
-        Self { kind, families }
+        let (families, parts) = Default::default();
+        Self {
+            kind,
+            families,
+            parts,
+        }
     }
 
     /// The metrics of a queue, or of a stream's buffer.
@@ -117,7 +123,7 @@ impl Reading {
             ("cancelled", stats.dropped_cancelled),
         ].map(|(reason, count)| Value::Number(count).labelled("reason", reason));
         let limit = stats.limit.map_or(Value::Unlimited, |limit| Value::Number(limit as u64));
-        let (limit, blocked) = ([limit.suffixed("")], [Value::Time(stats.blocked).suffixed("")]);
+        let limit = [limit.suffixed("")];
         let mut reading = Self::new(kind);
         reading
             .counter("accepted_total", "Items accepted, including those later dropped.", stats.accepted)
@@ -126,7 +132,7 @@ impl Reading {
             .gauge("queued", "Items waiting now.", stats.queued)
             .gauge("queued_peak", "The most items that waited at once.", stats.peak)
             .family("limit", "The length at which the overflow policy applies now.", Shape::Gauge, &limit)
-            .family("blocked_seconds_total", "Time that producers waited for room.", Shape::Counter, &blocked)
+            .seconds_counter("blocked_seconds_total", "Time that producers waited for room.", stats.blocked)
             .summary("wait_seconds", "How long items waited, from samples.", &stats.wait)
             .histogram("wait_duration_seconds", "How long items waited, from samples, in buckets.", &stats.wait)
             .longest("wait_max_seconds", "The longest wait ever sampled.", &stats.wait);
@@ -136,6 +142,17 @@ impl Reading {
     /// Adds a count that only rises.
     pub fn counter(&mut self, name: &'static str, help: &'static str, count: u64) -> &mut Self {
         let sample = Value::Number(count).suffixed("");
+        self.family(name, help, Shape::Counter, &[sample])
+    }
+
+    /// Adds a time that only rises. `name` ends in `_seconds_total`.
+    pub fn seconds_counter(
+        &mut self,
+        name: &'static str,
+        help: &'static str,
+        time: Duration,
+    ) -> &mut Self {
+        let sample = Value::Time(time).suffixed("");
         self.family(name, help, Shape::Counter, &[sample])
     }
 
@@ -196,6 +213,16 @@ impl Reading {
     ) -> &mut Self {
         let sample = Value::Time(times.max).suffixed("");
         self.family(name, help, Shape::Gauge, &[sample])
+    }
+
+    /// Adds the metrics of a part of the source, under the source's labels and the label `key`.
+    ///
+    /// `part` has a kind that no source has, such as `pool_key`, and no parts of its own. `key` may
+    /// be any text, but the caller must give each part of a kind a different one.
+    pub fn add_part(&mut self, key: &str, part: Self) -> &mut Self {
+        debug_assert!(part.kind != self.kind && part.parts.is_empty());
+        self.parts.push((key.to_owned(), part));
+        self
     }
 
     // Out of line: a copy for each row of the table would only make the C library larger.
