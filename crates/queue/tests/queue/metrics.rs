@@ -194,26 +194,74 @@ mod recorder {
         }
     }
 
-    #[test]
-    fn a_recorder_gets_every_finite_sample_of_the_text() {
+    /// Checks that `record` reports each finite sample of the text, under what `rename` makes of
+    /// its series, and nothing else. Returns the series that are counters.
+    fn check(record: fn(&Metrics), rename: fn(&str) -> String) -> Vec<String> {
         let (busy, idle, mut metrics) = (used(), unbounded::<u8>(), Metrics::new());
         metrics.add("busy", &busy.0).unwrap();
-        metrics.add("idle", &idle.0).unwrap();
+        metrics
+            .add_labelled("idle", &[("zone", "a")], &idle.0)
+            .unwrap();
         let kept = Kept::default();
         // Twice, which must not double the counters.
-        ::metrics::with_local_recorder(&kept, || (0..2).for_each(|_| metrics.record()));
+        ::metrics::with_local_recorder(&kept, || (0..2).for_each(|_| record(&metrics)));
 
-        let (text, kept) = (metrics.to_string(), kept.0.into_inner().unwrap());
+        let (text, mut kept) = (metrics.to_string(), kept.0.into_inner().unwrap());
         let is_finite = |line: &&str| line.ends_with(|last: char| last.is_ascii_digit());
-        assert_eq!(kept.len(), text.lines().filter(is_finite).count());
-        assert!(kept[r#"weir_queue_accepted_total{name="busy"}"#].0);
-        assert!(!kept[r#"weir_queue_queued{name="busy"}"#].0);
-        for (series, (is_counter, bits)) in kept {
+        let mut counters = Vec::new();
+        for line in text.lines().filter(is_finite) {
+            let (series, expected) = line.split_once(' ').unwrap();
+            let series = rename(series);
+            let (is_counter, bits) = kept.remove(&series).expect(&series);
             let found = match bits.load(Relaxed) {
                 count if is_counter => count as f64,
                 bits => f64::from_bits(bits),
             };
-            assert!((found - value(&text, &series)).abs() < 1e-10, "{series}");
+            assert!(
+                (found - expected.parse::<f64>().unwrap()).abs() < 1e-10,
+                "{series}"
+            );
+            counters.extend(is_counter.then_some(series));
         }
+        assert!(kept.is_empty(), "{kept:?}");
+        counters
+    }
+
+    #[test]
+    fn record_verbatim_keeps_the_names_of_the_text() {
+        let counters = check(Metrics::record_verbatim, str::to_owned);
+        let is_counter = |name| counters.contains(&format!("weir_queue_{name}{{name=\"busy\"}}"));
+        assert!(is_counter("accepted_total") && is_counter("wait_seconds_count"));
+        assert!(!is_counter("queued") && !is_counter("blocked_seconds_total"));
+    }
+
+    #[test]
+    fn record_renames_only_what_does_not_suit_a_counter_or_a_gauge() {
+        let counters = check(Metrics::record, |series| {
+            [
+                ("_seconds_total", "_seconds"),
+                (
+                    r#"_seconds{name="busy",quantile="0.5"}"#,
+                    r#"_p50_seconds{name="busy"}"#,
+                ),
+                (
+                    r#"_seconds{name="busy",quantile="0.9"}"#,
+                    r#"_p90_seconds{name="busy"}"#,
+                ),
+                (
+                    r#"_seconds{name="busy",quantile="0.99"}"#,
+                    r#"_p99_seconds{name="busy"}"#,
+                ),
+                ("_seconds_sum", "_sum_seconds"),
+                ("_seconds_count", "_items_total"),
+                ("_seconds_bucket", "_bucket_total"),
+                (",le=", ",bound="),
+            ]
+            .iter()
+            .fold(series.to_owned(), |series, (old, new)| {
+                series.replace(old, new)
+            })
+        });
+        assert!(counters.iter().all(|series| series.contains("_total{")));
     }
 }
