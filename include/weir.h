@@ -1229,6 +1229,7 @@ void weir_inlet_free(weir_inlet_t *inlet);
  *
  *     weir_pool_dropped_total{name="jobs",reason="expired"} 3
  *     weir_queue_wait_seconds{name="log",quantile="0.99"} 0.019922944
+ *     weir_queue_wait_duration_seconds_bucket{name="log",le="0.025"} 1480
  * ============================================================================================= */
 
 /** The Content-Type to serve the text with. */
@@ -1248,11 +1249,36 @@ typedef struct weir_named_t {
     void *reserved[3];
 } weir_named_t;
 
+/** A label of your own. */
+typedef struct weir_label_t {
+    /**
+     * It matches `[a-zA-Z_][a-zA-Z0-9_]*`, does not start with two underscores, and is none of
+     * Weir's own: name, reason, quantile, le, key and bound.
+     */
+    const char *name;
+    /** Any text; "" leaves the label out. A byte that is not valid UTF-8 is reported as \xNN. */
+    const char *value;
+} weir_label_t;
+
+/** Something to report on, and the labels to put on all its series, each with a different name. */
+typedef struct weir_labelled_t {
+    struct weir_named_t source;
+    /** May be NULL if `label_count` is 0. */
+    const weir_label_t *labels;
+    size_t label_count;
+} weir_labelled_t;
+
 /**
  * Gives the statistics of `count` sources as a string for you to free(). Two sources of one kind
  * may not have the same name. A pool that has been shut down is left out.
  */
 int weir_metrics_text(const weir_named_t *sources, size_t count, char **text);
+
+/**
+ * Like weir_metrics_text, with labels of your own. Two sources of one kind may have the same name
+ * if their labels differ.
+ */
+int weir_metrics_text_labelled(const weir_labelled_t *sources, size_t count, char **text);
 
 /* ================================================================================================
  * Version

@@ -28,11 +28,64 @@ pub struct weir_named_t {
     pub reserved: [*mut c_void; 3],
 }
 
+/// A label of your own.
+#[repr(C)]
+#[derive(Debug)]
+pub struct weir_label_t {
+    /// It matches `[a-zA-Z_][a-zA-Z0-9_]*`, does not start with two underscores, and is none of
+    /// Weir's own: name, reason, quantile, le, key and bound.
+    pub name: *const c_char,
+    /// Any text; "" leaves the label out. A byte that is not valid UTF-8 is reported as \xNN.
+    pub value: *const c_char,
+}
+
+/// Something to report on, and the labels to put on all its series, each with a different name.
+#[repr(C)]
+#[derive(Debug)]
+pub struct weir_labelled_t {
+    pub source: weir_named_t,
+    /// May be NULL if `label_count` is 0.
+    pub labels: *const weir_label_t,
+    pub label_count: usize,
+}
+
+impl weir_labelled_t {
+    /// # Safety
+    ///
+    /// Each pointer is NULL or valid, `labels` for `label_count` elements.
+    unsafe fn add_to(&self, metrics: &mut Metrics, index: usize) -> Result {
+        let field = format!("sources[{index}].labels");
+        let mut texts = Vec::new();
+        // SAFETY: the caller's promise.
+        unsafe {
+            for (at, label) in array(self.labels, self.label_count, &field)?
+                .iter()
+                .enumerate()
+            {
+                if label.name.is_null() || label.value.is_null() {
+                    return Err(invalid!("{field}[{at}] needs a name and a value"));
+                }
+                texts.push([label.name, label.value].map(|text| as_text(CStr::from_ptr(text))));
+            }
+            let labels: Vec<_> = texts
+                .iter()
+                .map(|[name, value]| (&**name, &**value))
+                .collect();
+            self.source.add_to(metrics, index, &labels)
+        }
+    }
+}
+
 impl weir_named_t {
     /// # Safety
     ///
     /// Each pointer is NULL or valid.
-    unsafe fn add_to(&self, metrics: &mut Metrics, index: usize) -> Result {
+    unsafe fn add_to(
+        &self,
+        metrics: &mut Metrics,
+        index: usize,
+        labels: &[(&str, &str)],
+    ) -> Result {
         let unset = [
             self.pool.is_null(),
             self.queue.is_null(),
@@ -52,7 +105,7 @@ impl weir_named_t {
         }
         // SAFETY: the caller's promise.
         let name = as_text(unsafe { CStr::from_ptr(self.name) });
-        let mut add = |source: &dyn Measured| match metrics.add(&name, source) {
+        let mut add = |source: &dyn Measured| match metrics.add_labelled(&name, labels, source) {
             Ok(_) => Ok(()),
             Err(error) => Err(invalid!("sources[{index}]: {error}")),
         };
@@ -103,6 +156,26 @@ fn to_malloc(text: &str) -> Result<*mut c_char> {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn weir_metrics_text(
     sources: *const weir_named_t,
+    count: usize,
+    text: *mut *mut c_char,
+) -> c_int {
+    // SAFETY: the header's rules.
+    guard(|| unsafe {
+        let text = cleared(text, "text")?;
+        let mut metrics = Metrics::new();
+        for (index, source) in array(sources, count, "sources")?.iter().enumerate() {
+            source.add_to(&mut metrics, index, &[])?;
+        }
+        text.write(to_malloc(&metrics.to_string())?);
+        Ok(())
+    })
+}
+
+/// Like weir_metrics_text, with labels of your own. Two sources of one kind may have the same name
+/// if their labels differ.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn weir_metrics_text_labelled(
+    sources: *const weir_labelled_t,
     count: usize,
     text: *mut *mut c_char,
 ) -> c_int {

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Prometheus's own parser and linter accept the text, and read an awkward name back as it was given.
+# Prometheus's own parser and linter accept the text, and read an awkward name and label back.
 . scripts/common.sh
 scripts/need.sh promtool
 make_scratch
@@ -23,3 +23,5 @@ promtool tsdb dump database >parsed
 [ "$(wc -l <parsed)" -eq "$(grep -cv '^#' page)" ] || die 'Some series were merged or split.'
 grep -qF '{__name__="weir_queue_queued", name="say \"hi\"} 1\nC:\\new año \\xff\\xc3"} 1 ' parsed ||
     die "The name was not read back: $(grep -F weir_queue_queued parsed)"
+grep -qF '{__name__="weir_queue_queued", name="x", shard="1", zone="say \"hi\"} 1\nC:\\new año \\xff\\xc3"} 1 ' parsed ||
+    die "The label was not read back: $(grep -F weir_queue_queued parsed)"
