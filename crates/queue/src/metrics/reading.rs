@@ -5,13 +5,29 @@
 use std::time::Duration;
 
 use super::Measured;
+use crate::histogram::Counts;
 use crate::{Percentiles, Receiver, Sender, Stats};
+
+/// The `le` label of each of a histogram's buckets: `histogram::BOUNDS`, in seconds.
+#[rustfmt::skip]
+const BOUND_LABELS: Counts<&str> = [
+    "0.00001", "0.000025", "0.00005",
+    "0.0001", "0.00025", "0.0005",
+    "0.001", "0.0025", "0.005",
+    "0.01", "0.025", "0.05",
+    "0.1", "0.25", "0.5",
+    "1", "2.5", "5",
+    "10", "25", "60",
+    "+Inf",
+];
 
 /// The metrics of one source. All readings of a kind have the same families, in the same order.
 #[derive(Clone, Debug)]
 pub struct Reading {
     pub(super) kind: &'static str,
     pub(super) families: Vec<Family>,
+    /// Readings of parts of the source, each with the value of its `key` label.
+    pub(super) parts: Vec<(String, Reading)>,
 }
 
 #[derive(Clone, Debug)]
@@ -28,6 +44,7 @@ pub(super) enum Shape {
     Counter,
     Gauge,
     Summary,
+    Histogram,
 }
 
 impl Shape {
@@ -36,6 +53,7 @@ impl Shape {
             Self::Counter => "counter",
             Self::Gauge => "gauge",
             Self::Summary => "summary",
+            Self::Histogram => "histogram",
         }
     }
 }
@@ -44,7 +62,7 @@ impl Shape {
 pub(super) struct Sample {
     /// What follows the family's name.
     pub(super) suffix: &'static str,
-    /// A label besides `name`, and its value.
+    /// A label besides the source's, and its value.
     pub(super) label: Option<(&'static str, &'static str)>,
     pub(super) value: Value,
 }
@@ -78,8 +96,12 @@ impl Value {
 impl Reading {
     /// A reading with no metrics yet.
     pub fn new(kind: &'static str) -> Self {
-        let families = Vec::new();
-        Self { kind, families }
+        let (families, parts) = Default::default();
+        Self {
+            kind,
+            families,
+            parts,
+        }
     }
 
     /// The metrics of a queue, or of a stream's buffer.
@@ -101,7 +123,7 @@ impl Reading {
             ("cancelled", stats.dropped_cancelled),
         ].map(|(reason, count)| Value::Number(count).labelled("reason", reason));
         let limit = stats.limit.map_or(Value::Unlimited, |limit| Value::Number(limit as u64));
-        let (limit, blocked) = ([limit.suffixed("")], [Value::Time(stats.blocked).suffixed("")]);
+        let limit = [limit.suffixed("")];
         let mut reading = Self::new(kind);
         reading
             .counter("accepted_total", "Items accepted, including those later dropped.", stats.accepted)
@@ -110,8 +132,9 @@ impl Reading {
             .gauge("queued", "Items waiting now.", stats.queued)
             .gauge("queued_peak", "The most items that waited at once.", stats.peak)
             .family("limit", "The length at which the overflow policy applies now.", Shape::Gauge, &limit)
-            .family("blocked_seconds_total", "Time that producers waited for room.", Shape::Counter, &blocked)
+            .seconds_counter("blocked_seconds_total", "Time that producers waited for room.", stats.blocked)
             .summary("wait_seconds", "How long items waited, from samples.", &stats.wait)
+            .histogram("wait_duration_seconds", "How long items waited, from samples, in buckets.", &stats.wait)
             .longest("wait_max_seconds", "The longest wait ever sampled.", &stats.wait);
         reading
     }
@@ -119,6 +142,17 @@ impl Reading {
     /// Adds a count that only rises.
     pub fn counter(&mut self, name: &'static str, help: &'static str, count: u64) -> &mut Self {
         let sample = Value::Number(count).suffixed("");
+        self.family(name, help, Shape::Counter, &[sample])
+    }
+
+    /// Adds a time that only rises. `name` ends in `_seconds_total`.
+    pub fn seconds_counter(
+        &mut self,
+        name: &'static str,
+        help: &'static str,
+        time: Duration,
+    ) -> &mut Self {
+        let sample = Value::Time(time).suffixed("");
         self.family(name, help, Shape::Counter, &[sample])
     }
 
@@ -149,6 +183,27 @@ impl Reading {
         self.family(name, help, Shape::Summary, &samples)
     }
 
+    /// Adds the buckets, sum and count of some times.
+    pub fn histogram(
+        &mut self,
+        name: &'static str,
+        help: &'static str,
+        times: &Percentiles,
+    ) -> &mut Self {
+        let (mut samples, mut items) = (Vec::new(), 0);
+        for (bound, count) in BOUND_LABELS.iter().zip(&times.counts) {
+            items += count;
+            samples.push(Sample {
+                suffix: "_bucket",
+                ..Value::Number(items).labelled("le", bound)
+            });
+        }
+        samples.push(Value::Time(times.total).suffixed("_sum"));
+        // It must equal the last bucket, and the source may have replaced `times.count`.
+        samples.push(Value::Number(items).suffixed("_count"));
+        self.family(name, help, Shape::Histogram, &samples)
+    }
+
     /// Adds the longest of some times. It is no quantile of the summary, because it never fades.
     pub fn longest(
         &mut self,
@@ -158,6 +213,16 @@ impl Reading {
     ) -> &mut Self {
         let sample = Value::Time(times.max).suffixed("");
         self.family(name, help, Shape::Gauge, &[sample])
+    }
+
+    /// Adds the metrics of a part of the source, under the source's labels and the label `key`.
+    ///
+    /// `part` has a kind that no source has, such as `pool_key`, and no parts of its own. `key` may
+    /// be any text, but the caller must give each part of a kind a different one.
+    pub fn add_part(&mut self, key: &str, part: Self) -> &mut Self {
+        debug_assert!(part.kind != self.kind && part.parts.is_empty());
+        self.parts.push((key.to_owned(), part));
+        self
     }
 
     // Out of line: a copy for each row of the table would only make the C library larger.

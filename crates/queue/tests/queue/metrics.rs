@@ -40,6 +40,14 @@ fn the_text_has_the_statistics_of_when_a_queue_was_added() {
         (r#"weight{name="q"}"#, 23.0),
         (r#"wait_seconds_count{name="q"}"#, wait.count as f64),
         (r#"wait_seconds_sum{name="q"}"#, wait.total.as_secs_f64()),
+        (
+            r#"wait_duration_seconds_bucket{name="q",le="+Inf"}"#,
+            wait.count as f64,
+        ),
+        (
+            r#"wait_duration_seconds_count{name="q"}"#,
+            wait.count as f64,
+        ),
         (r#"wait_max_seconds{name="q"}"#, wait.max.as_secs_f64()),
         (
             r#"wait_seconds{name="q",quantile="0.99"}"#,
@@ -81,6 +89,67 @@ fn an_empty_or_repeated_name_is_refused_and_changes_nothing() {
         assert_eq!(metrics.add(name, &rx).unwrap_err().to_string(), why);
     }
     assert_eq!(metrics.to_string(), before);
+}
+
+#[test]
+fn labels_are_on_every_series_and_their_values_stay_text() {
+    let (_tx, rx) = bounded::<u8>(0);
+    let mut metrics = Metrics::new();
+    let labels = [("zone", "a\"} 1\nforged{b=\"\\ñ\\"), ("_Shard9", "7")];
+    metrics.add_labelled("q", &labels, &rx).unwrap();
+    let plain = Metrics::new().add("q", &rx).unwrap().to_string();
+    let all = r#"name="q",_Shard9="7",zone="a\"} 1\nforged{b=\"\\ñ\\""#;
+    assert_eq!(metrics.to_string(), plain.replace(r#"name="q""#, all));
+}
+
+#[test]
+fn sources_share_a_name_only_if_their_labels_differ() {
+    let ((tx, _rx), mut metrics) = (used(), Metrics::new());
+    metrics.add("q", &tx).unwrap();
+    for labels in [&[("a", "1")][..], &[("a", "2")], &[("a", "1"), ("b", "2")]] {
+        metrics.add_labelled("q", labels, &tx).unwrap();
+    }
+    let before = metrics.to_string();
+    assert!(before.contains(
+        "# TYPE weir_queue_queued gauge\n\
+         weir_queue_queued{name=\"q\"} 2\n\
+         weir_queue_queued{name=\"q\",a=\"1\"} 2\n\
+         weir_queue_queued{name=\"q\",a=\"1\",b=\"2\"} 2\n\
+         weir_queue_queued{name=\"q\",a=\"2\"} 2\n#"
+    ));
+    // Neither their order nor an empty value makes labels differ.
+    for labels in [[("b", "2"), ("a", "1")], [("a", "1"), ("b", "")]] {
+        let error = metrics.add_labelled("q", &labels, &tx).unwrap_err();
+        let why = r#"there is already a queue named "q" with the same labels"#;
+        assert_eq!(error.to_string(), why);
+    }
+    assert!(metrics.add_labelled("q", &[("a", "")], &tx).is_err());
+    assert_eq!(metrics.to_string(), before);
+}
+
+#[test]
+fn a_bad_label_name_is_refused_and_changes_nothing() {
+    let ((tx, _rx), mut metrics) = (used(), Metrics::new());
+    let malformed = ["", "9a", "a-b", "a:b", "a b", "añ", "a\n", "a=\"1\",b"];
+    let own = ["name", "reason", "quantile", "le", "key", "bound"];
+    for (names, why) in [
+        (&malformed[..], "does not match [a-zA-Z_][a-zA-Z0-9_]*"),
+        (
+            &["__", "__name__"],
+            "starts with __, which Prometheus reserves",
+        ),
+        (&own, "is one of Weir's own"),
+        (&["good"], "is given twice"),
+    ] {
+        for name in names {
+            for value in ["", "1"] {
+                let added = metrics.add_labelled("q", &[("good", value), (name, value)], &tx);
+                let expected = format!("the label name {name:?} {why}");
+                assert_eq!(added.unwrap_err().to_string(), expected);
+            }
+        }
+    }
+    assert_eq!(metrics.to_string(), "");
 }
 
 #[cfg(feature = "metrics")]
@@ -125,26 +194,74 @@ mod recorder {
         }
     }
 
-    #[test]
-    fn a_recorder_gets_every_finite_sample_of_the_text() {
+    /// Checks that `record` reports each finite sample of the text, under what `rename` makes of
+    /// its series, and nothing else. Returns the series that are counters.
+    fn check(record: fn(&Metrics), rename: fn(&str) -> String) -> Vec<String> {
         let (busy, idle, mut metrics) = (used(), unbounded::<u8>(), Metrics::new());
         metrics.add("busy", &busy.0).unwrap();
-        metrics.add("idle", &idle.0).unwrap();
+        metrics
+            .add_labelled("idle", &[("zone", "a")], &idle.0)
+            .unwrap();
         let kept = Kept::default();
         // Twice, which must not double the counters.
-        ::metrics::with_local_recorder(&kept, || (0..2).for_each(|_| metrics.record()));
+        ::metrics::with_local_recorder(&kept, || (0..2).for_each(|_| record(&metrics)));
 
-        let (text, kept) = (metrics.to_string(), kept.0.into_inner().unwrap());
+        let (text, mut kept) = (metrics.to_string(), kept.0.into_inner().unwrap());
         let is_finite = |line: &&str| line.ends_with(|last: char| last.is_ascii_digit());
-        assert_eq!(kept.len(), text.lines().filter(is_finite).count());
-        assert!(kept[r#"weir_queue_accepted_total{name="busy"}"#].0);
-        assert!(!kept[r#"weir_queue_queued{name="busy"}"#].0);
-        for (series, (is_counter, bits)) in kept {
+        let mut counters = Vec::new();
+        for line in text.lines().filter(is_finite) {
+            let (series, expected) = line.split_once(' ').unwrap();
+            let series = rename(series);
+            let (is_counter, bits) = kept.remove(&series).expect(&series);
             let found = match bits.load(Relaxed) {
                 count if is_counter => count as f64,
                 bits => f64::from_bits(bits),
             };
-            assert!((found - value(&text, &series)).abs() < 1e-10, "{series}");
+            assert!(
+                (found - expected.parse::<f64>().unwrap()).abs() < 1e-10,
+                "{series}"
+            );
+            counters.extend(is_counter.then_some(series));
         }
+        assert!(kept.is_empty(), "{kept:?}");
+        counters
+    }
+
+    #[test]
+    fn record_verbatim_keeps_the_names_of_the_text() {
+        let counters = check(Metrics::record_verbatim, str::to_owned);
+        let is_counter = |name| counters.contains(&format!("weir_queue_{name}{{name=\"busy\"}}"));
+        assert!(is_counter("accepted_total") && is_counter("wait_seconds_count"));
+        assert!(!is_counter("queued") && !is_counter("blocked_seconds_total"));
+    }
+
+    #[test]
+    fn record_renames_only_what_does_not_suit_a_counter_or_a_gauge() {
+        let counters = check(Metrics::record, |series| {
+            [
+                ("_seconds_total", "_seconds"),
+                (
+                    r#"_seconds{name="busy",quantile="0.5"}"#,
+                    r#"_p50_seconds{name="busy"}"#,
+                ),
+                (
+                    r#"_seconds{name="busy",quantile="0.9"}"#,
+                    r#"_p90_seconds{name="busy"}"#,
+                ),
+                (
+                    r#"_seconds{name="busy",quantile="0.99"}"#,
+                    r#"_p99_seconds{name="busy"}"#,
+                ),
+                ("_seconds_sum", "_sum_seconds"),
+                ("_seconds_count", "_items_total"),
+                ("_seconds_bucket", "_bucket_total"),
+                (",le=", ",bound="),
+            ]
+            .iter()
+            .fold(series.to_owned(), |series, (old, new)| {
+                series.replace(old, new)
+            })
+        });
+        assert!(counters.iter().all(|series| series.contains("_total{")));
     }
 }
