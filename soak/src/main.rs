@@ -8,6 +8,7 @@ mod book;
 mod dice;
 mod footprint;
 mod held;
+mod keys;
 mod memory;
 mod policies;
 mod pools;

@@ -14,10 +14,12 @@ use weir_pool::{
 
 use crate::book::{Fate, Record, Records, Totals};
 use crate::dice::{Dice, ROOMY, planned_panic, poll_once};
+use crate::keys::Keys;
 
 /// With `bulk`, a roomy pool runs all of `records` as plain tasks.
 pub fn round(dice: &mut Dice, records: Records, bulk: bool) {
-    let pool = build(dice, bulk);
+    let keys = &Arc::new(Keys::new(dice));
+    let pool = build_for(keys, dice, bulk);
     // Scopes, loops and schedules queue jobs that are not items, so the counts no longer match.
     let only_items = bulk || dice.one_in(2);
     let ways = if bulk {
@@ -36,13 +38,20 @@ pub fn round(dice: &mut Dice, records: Records, bulk: bool) {
                 let (mut dice, pool) = (dice.fork(), pool.submitter());
                 threads.spawn(move || {
                     for run in dice.runs(part, if bulk { 4096 } else { 64 }) {
-                        submit(dice.below(ways), &mut dice, run, &pool);
+                        if bulk || !dice.one_in(if keys.is_fair { 2 } else { 32 }) {
+                            submit(dice.below(ways), &mut dice, run, &pool);
+                        } else if dice.one_in(4) {
+                            keyed_from_a_task(keys, &mut dice, run, &pool);
+                        } else {
+                            keys.submit(&mut dice, run, &pool);
+                        }
                     }
                 })
             })
             .collect();
         while !bulk && !submitters.iter().all(|thread| thread.is_finished()) {
             meddle(dice, &pool);
+            keys.meddle(dice, &pool);
         }
     });
 
@@ -58,6 +67,7 @@ pub fn round(dice: &mut Dice, records: Records, bulk: bool) {
         _ => drop(pool),
     }
 
+    keys.audit(&submitter);
     let (totals, stats) = (Totals::audit(records), submitter.stats());
     assert_eq!(
         [stats.queued, stats.running, stats.scheduled, stats.workers],
@@ -80,6 +90,10 @@ pub fn round(dice: &mut Dice, records: Records, bulk: bool) {
 
 /// A pool of any shape and policy.
 pub fn build(dice: &mut Dice, bulk: bool) -> Pool {
+    build_for(&Keys::new(dice), dice, bulk)
+}
+
+fn build_for(keys: &Keys, dice: &mut Dice, bulk: bool) -> Pool {
     use Overflow::{Block, CallerRuns, DropNewest, DropOldest, Fail};
     let mut builder = Pool::builder().on_drop(|task, reason| Fate::from(reason).befall(task));
     builder = if dice.one_in(4) {
@@ -101,16 +115,18 @@ pub fn build(dice: &mut Dice, bulk: bool) -> Pool {
             .overflow(dice.pick(&[
                 Block, Block, Block, DropNewest, DropOldest, Fail, CallerRuns,
             ]));
-        match dice.below(8) {
-            0 if !bulk => builder = builder.target_wait(dice.moment()),
-            1 | 2 => builder = builder.priorities(true),
-            _ => {}
+        builder = builder.priorities(!keys.is_fair && dice.one_in(3));
+        if !bulk && dice.one_in(4) {
+            builder = builder.target_wait(dice.moment());
+            if dice.one_in(2) {
+                builder = builder.initial_limit(dice.size(200));
+            }
         }
     }
     if !bulk && dice.one_in(8) {
         builder = builder.max_wait(dice.moment());
     }
-    builder.build().unwrap()
+    keys.configure(builder).build().unwrap()
 }
 
 fn meddle(dice: &mut Dice, pool: &Pool) {
@@ -210,6 +226,16 @@ fn from_a_task(dice: &mut Dice, run: Records, pool: &Submitter) {
     }));
 }
 
+/// The same with keys. That task has none, so no key waits for it.
+fn keyed_from_a_task(keys: &Arc<Keys>, dice: &mut Dice, run: Records, pool: &Submitter) {
+    let (item, mut dice, inner, keys) =
+        (run[0].item(), dice.fork(), pool.clone(), Arc::clone(keys));
+    Fate::Refused.befall(pool.submit(move || {
+        item.run();
+        keys.submit(&mut dice, &run[1..], &inner);
+    }));
+}
+
 fn children(run: Records, pool: &Submitter) {
     for record in run {
         match pool.spawn(task(record)) {
@@ -220,7 +246,7 @@ fn children(run: Records, pool: &Submitter) {
 }
 
 /// A finished handle must tell the same story as its task's record.
-fn check_outcome(outcome: Result<(), TaskError>, record: &Record) {
+pub fn check_outcome(outcome: Result<(), TaskError>, record: &Record) {
     let told = match outcome {
         Ok(()) => Fate::Ran,
         Err(TaskError::Dropped(reason)) => reason.into(),

@@ -67,6 +67,7 @@ pub(crate) fn refused(refusal: Refusal) -> Errno {
         Refusal::Timeout => Errno::TIMEDOUT,
         Refusal::Closed | Refusal::Cancelled => Errno::PIPE,
         Refusal::TooHeavy => Errno::MSGSIZE,
+        Refusal::NotFair => invalid!("key: the pool was not made fair"),
         _ => Errno::BUG,
     }
 }

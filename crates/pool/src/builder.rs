@@ -9,6 +9,7 @@ use weir_queue::raw::{Config, DropHandler, refuse_first};
 use weir_queue::{DropReason, Overflow};
 
 use crate::job::{Ledger, PanicHandler};
+use crate::sched::Discipline;
 use crate::workers::{Core, MIN_STACK_SIZE, Setup, Size};
 use crate::{Error, Pool, Submitter, Task};
 
@@ -35,7 +36,7 @@ pub struct Builder {
     /// The maximum, in an elastic pool.
     workers: usize,
     min_workers: Option<usize>,
-    priorities: bool,
+    discipline: Discipline,
     block_signals: bool,
     /// In place of that of the thread that builds the pool.
     pub(crate) origin: Option<Origin>,
@@ -88,12 +89,19 @@ impl Builder {
     }
 
     /// Keeps the limit, never above the capacity, where an accepted task waits about `target` at the
-    /// measured rate of service. The overflow policy applies at that limit, which is never below one
-    /// task per worker.
+    /// measured rate of service. The overflow policy applies at that limit, which starts at one task
+    /// per worker. Each priority, each group with a limit and each key has such a limit of its own.
     ///
     /// It is a target and not a bound: tasks already accepted when the work slows wait longer.
     pub fn target_wait(mut self, target: Duration) -> Self {
         self.config.target_wait = Some(target);
+        self
+    }
+
+    /// Starts the limit of [`target_wait`](Self::target_wait) at `tasks`, for a burst that comes
+    /// before anything has been measured. The first few tasks that end move it to the measured one.
+    pub fn initial_limit(mut self, tasks: usize) -> Self {
+        self.config.initial_limit = Some(tasks);
         self
     }
 
@@ -107,7 +115,37 @@ impl Builder {
 
     /// Has three [priorities](crate::Priority), each first in, first out and with the full capacity.
     pub fn priorities(mut self, enabled: bool) -> Self {
-        self.priorities = enabled;
+        self.discipline.has_priorities = enabled;
+        self
+    }
+
+    /// Shares the workers' time equally, or [by weight](Submitter::set_key_weight), among the
+    /// [keys](crate::TaskOptions::key) that have tasks waiting. One key's tasks start in order.
+    ///
+    /// Each key has a limit of its own, and the overflow policy acts only on the key that is at it. A key
+    /// may not hold more slots than it leaves free, nor more tasks than it can start within
+    /// [`target_wait`](Self::target_wait). Not with [`priorities`](Self::priorities).
+    ///
+    /// ```
+    /// use std::time::Duration;
+    /// use weir_pool::{Overflow, Pool};
+    ///
+    /// let builder = Pool::builder().fair(true).overflow(Overflow::Fail);
+    /// let pool = builder.target_wait(Duration::from_millis(50)).initial_limit(100).build()?;
+    /// for tenant in [7, 7, 12] {
+    ///     pool.task().key(tenant).submit(move || println!("for {tenant}"))?;
+    /// }
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn fair(mut self, enabled: bool) -> Self {
+        self.discipline.is_fair = enabled;
+        self
+    }
+
+    /// Runs at most `tasks` of one key at once, in a [`fair`](Self::fair) pool. Key 0 is exempt. With a
+    /// limit of one, each task sees all that the one before it did.
+    pub fn key_limit(mut self, tasks: usize) -> Self {
+        self.discipline.key_limit = Some(tasks);
         self
     }
 
@@ -207,10 +245,20 @@ impl Builder {
 
     fn check(&self) -> Result<Size, Error> {
         let caller_runs = self.config.overflow == Overflow::CallerRuns;
+        let Discipline {
+            has_priorities,
+            is_fair,
+            key_limit,
+        } = self.discipline;
         let faults = [
             (
-                self.priorities && self.config.target_wait.is_some(),
-                "target_wait cannot be used with priorities",
+                is_fair && has_priorities,
+                "fair cannot be used with priorities",
+            ),
+            (key_limit == Some(0), "key_limit must be at least 1"),
+            (
+                key_limit.is_some() && !is_fair,
+                "key_limit needs a fair pool",
             ),
             (
                 caller_runs && self.setup.context.is_some(),
@@ -245,7 +293,7 @@ impl Builder {
             origin = origin.blocking_signals();
         }
         let ledger = Ledger::new(self.on_drop, self.on_panic);
-        let core = Core::new(&self.config, self.priorities, ledger, self.setup, origin)?;
+        let core = Core::new(&self.config, self.discipline, ledger, self.setup, origin)?;
         // If a worker fails to start, dropping this shuts the others down.
         let pool = Pool {
             submitter: Submitter { core },

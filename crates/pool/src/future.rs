@@ -111,7 +111,7 @@ impl TaskOptions<'_> {
                 refusal
             })
         };
-        admission::admit_async(self.core, self.lane, self.waiter, attempt).await
+        admission::admit_async(self.core, self.target(), self.waiter, attempt).await
     }
 }
 
@@ -190,10 +190,10 @@ impl Pool {
         let core = &*self.core;
         core.check_outside()?;
         core.begin_shutdown(phase);
-        let mut listener = Listener::new(core, None);
+        let mut listener = Listener::new(core);
         let gone = poll_fn(|cx| {
             core.check_outside()?;
-            listener.listen(cx.waker());
+            listener.listen(None, cx.waker());
             if core.is_gone() {
                 return Poll::Ready(Ok(()));
             }

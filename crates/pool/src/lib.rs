@@ -25,6 +25,7 @@
 //! | Run jobs that borrow, or a loop | [`Submitter::scope`], [`Submitter::parallel_for`] |
 //! | Submit from async code | [`Submitter::submit_async`], [`Pool::shutdown_async`] |
 //! | Run a task later, or repeatedly | [`TaskOptions::delay`], [`TaskOptions::repeat`] |
+//! | Give every tenant its share | [`Builder::fair`], [`TaskOptions::key`], [`Builder::key_limit`] |
 //! | Put some tasks first | [`Builder::priorities`], [`Submitter::task`] |
 //! | Change the number of workers | [`Pool::resize`], [`Builder::elastic`], [`Pool::pause`] |
 //! | Set up each worker | [`Builder::on_start`], [`Builder::context`], [`worker_index`] |
@@ -45,6 +46,7 @@ mod error;
 mod future;
 mod group;
 mod handle;
+mod keys;
 mod metrics;
 #[cfg(all(test, loom))]
 mod model;
@@ -65,6 +67,7 @@ pub use group::{Group, GroupBuilder, GroupError};
 pub use handle::Handle;
 pub use job::current::{is_cancelled, with_context, worker_index};
 pub use job::{CancelToken, Panic, Task, TaskError};
+pub use keys::KeyLoad;
 pub use options::{Priority, TaskOptions};
 pub use periodic::Repeat;
 pub use pool::Pool;

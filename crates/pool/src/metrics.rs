@@ -8,19 +8,33 @@ use crate::{Pool, Stats, Submitter};
 impl Measured for Submitter {
     #[rustfmt::skip]
     fn reading(&self) -> Reading {
-        let stats = self.stats();
-        let mut reading = Reading::of_backlog("pool", &backlog(&stats));
+        let (stats, core) = (self.stats(), &self.core);
+        let mut reading = of_tasks("pool", &stats);
         reading
-            .counter("completed_total", "Tasks that ran, including those that failed.", stats.completed)
-            .counter("failed_total", "Tasks that panicked or returned an error.", stats.failed)
-            .gauge("running", "Tasks running now.", stats.running)
             .gauge("scheduled", "Delayed and periodic tasks that are not due yet.", stats.scheduled)
             .gauge("workers", "Worker threads, busy or idle.", stats.workers)
-            .summary("run_seconds", "How long tasks ran, from samples.", &stats.run)
-            .histogram("run_duration_seconds", "How long tasks ran, from samples, in buckets.", &stats.run)
-            .longest("run_max_seconds", "The longest run ever sampled.", &stats.run);
+            .seconds_counter("busy_seconds_total", "Time that workers spent on tasks, also on those running now.", stats.busy);
+        if core.sched.is_fair && core.is_in_own_process() {
+            for key in core.sched.named(None) {
+                reading.add_part(&key.name, of_tasks("pool_key", &Stats::of_key(&key)));
+            }
+        }
         reading
     }
+}
+
+/// The metrics that a pool and a named key share.
+#[rustfmt::skip]
+fn of_tasks(kind: &'static str, stats: &Stats) -> Reading {
+    let mut reading = Reading::of_backlog(kind, &backlog(stats));
+    reading
+        .counter("completed_total", "Tasks that ran, including those that failed.", stats.completed)
+        .counter("failed_total", "Tasks that panicked or returned an error.", stats.failed)
+        .gauge("running", "Tasks running now.", stats.running)
+        .summary("run_seconds", "How long tasks ran, from samples.", &stats.run)
+        .histogram("run_duration_seconds", "How long tasks ran, from samples, in buckets.", &stats.run)
+        .longest("run_max_seconds", "The longest run ever sampled.", &stats.run);
+    reading
 }
 
 impl Measured for Pool {

@@ -1,4 +1,4 @@
-//! Submitting a task with options: a priority, a deadline, a delay, a token or a handle.
+//! Submitting a task with options: a priority, a key, a deadline, a delay, a token or a handle.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -8,10 +8,10 @@ use weir_queue::raw::Timeout;
 use crate::admission::{self, Request, Waiter};
 use crate::handle::spawn_with;
 use crate::job::{Job, Owner, Signal, Work};
-use crate::sched::{Lane, Locator, Target};
+use crate::sched::{Delay, Lane, Target};
 use crate::submitter::wait_for_room;
 use crate::workers::Core;
-use crate::{CancelToken, Error, Handle, SubmitError, Submitter};
+use crate::{CancelToken, Error, Handle, Refusal, SubmitError, Submitter};
 
 /// A longer delay is cut to this, 136 years, which every clock can hold.
 const LONGEST_DELAY: Duration = Duration::from_secs(u32::MAX as u64);
@@ -51,7 +51,8 @@ pub enum Priority {
 #[must_use]
 pub struct TaskOptions<'a> {
     pub(crate) core: &'a Arc<Core>,
-    pub(crate) lane: Lane,
+    lane: Lane,
+    pub(crate) key: u64,
     pub(crate) deadline: Option<Instant>,
     pub(crate) waiter: Waiter,
     pub(crate) delay: Duration,
@@ -64,6 +65,7 @@ impl Submitter {
         TaskOptions {
             core: &self.core,
             lane: Lane::Normal,
+            key: 0,
             deadline: None,
             waiter: Waiter::Thread(Timeout::Forever),
             delay: Duration::ZERO,
@@ -104,6 +106,15 @@ impl<'a> TaskOptions<'a> {
         Ok(self)
     }
 
+    /// Gives the task to `key`, such as the number or the hash of a tenant, in a
+    /// [fair](crate::Builder::fair) pool. A key needs no setting up. Tasks without one have key 0.
+    ///
+    /// Any other pool refuses the task as [`NotFair`](Refusal::NotFair), unless the key is 0.
+    pub fn key(mut self, key: u64) -> Self {
+        self.key = key;
+        self
+    }
+
     /// Drops the task as [`Expired`](crate::DropReason::Expired) if its turn comes after `deadline`.
     pub fn deadline(mut self, deadline: Instant) -> Self {
         self.deadline = Some(deadline);
@@ -121,8 +132,9 @@ impl<'a> TaskOptions<'a> {
     ///
     /// Until then it counts as [`scheduled`](crate::Stats::scheduled), takes no room, and nothing
     /// that waits for the pool waits for it. Once due it is accepted whatever the capacity, the
-    /// policy and its priority, and starts ahead of other tasks. If it is cancelled first, or the
-    /// pool shuts down, it is accepted and dropped as [`Cancelled`](crate::DropReason::Cancelled).
+    /// policy and its priority, and starts ahead of other tasks, or in a fair pool goes behind
+    /// its key's. If it is cancelled first, or the pool shuts down,
+    /// it is accepted and dropped as [`Cancelled`](crate::DropReason::Cancelled).
     pub fn delay(mut self, delay: Duration) -> Self {
         self.delay = delay;
         self
@@ -159,21 +171,41 @@ impl<'a> TaskOptions<'a> {
         spawn_with(self, task)
     }
 
-    /// Submits `work` for `owner`. With a `locator` it can be removed again.
+    #[inline]
+    pub(crate) fn target(&self) -> Target<'static> {
+        let mut to = Target::lane(self.lane);
+        to.key = self.key;
+        to
+    }
+
+    /// Refuses `task` if it has a key that the pool cannot honour.
+    #[inline]
+    pub(crate) fn check_key<F>(&self, task: F) -> Result<F, SubmitError<F>> {
+        if self.key != 0 && !self.core.sched.is_fair {
+            self.core.ledger.count_rejected();
+            return Err(SubmitError::new(Refusal::NotFair, task));
+        }
+        Ok(task)
+    }
+
+    /// Submits `work` for `owner`.
     #[inline]
     pub(crate) fn queue<W: Work + 'static>(
         &self,
         work: W,
         owner: &(impl Owner<W::Output> + Clone),
-        locator: Option<&Locator>,
     ) -> Result<(), SubmitError<W>> {
-        let (core, signal) = (&**self.core, owner.signal());
+        let (core, signal, locator) = (&**self.core, owner.signal(), owner.locator());
+        let (work, mut to, waiter) = (self.check_key(work)?, self.target(), self.waiter);
         let make = |work| Job::new(&core.ledger, work, owner.clone());
         if !self.delay.is_zero() && !signal.is_some_and(Signal::is_cancelled) {
-            let due = later(Instant::now(), self.delay);
-            return admission::admit_later(core, due, locator, false, work, make);
+            let delay = Delay {
+                due: later(Instant::now(), self.delay),
+                key: self.key,
+                is_periodic: false,
+            };
+            return admission::admit_later(core, to, delay, work, make);
         }
-        let (mut to, waiter) = (Target::lane(self.lane), self.waiter);
         to.locator = locator;
         // A token may cancel the task before this call has noted where it is in the ring. And a worker
         // will most likely wait for its task, and so take it out of turn.
@@ -190,7 +222,7 @@ where
     match (options.token, options.deadline) {
         // A token finds its tasks in the way that a handle does.
         (Some(_), _) => spawn_with(options, task).map(drop),
-        (None, Some(deadline)) => options.queue(task, &deadline, None),
-        (None, None) => options.queue(task, &(), None),
+        (None, Some(deadline)) => options.queue(task, &deadline),
+        (None, None) => options.queue(task, &()),
     }
 }

@@ -12,8 +12,9 @@ use weir_queue::DropReason;
 use weir_queue::raw::latest_on_grid;
 
 use crate::handle::Latch;
-use crate::job::{Dropped, Job, Outcome, Owner, Receipt, Signal, TaskError, Work};
+use crate::job::{Dropped, Job, Locator, Outcome, Owner, Receipt, Signal, TaskError, Work};
 use crate::options::later;
+use crate::sched::Delay;
 use crate::workers::Core;
 use crate::{Error, Handle, SubmitError, TaskOptions, admission};
 
@@ -84,12 +85,16 @@ struct Schedule {
     latch: Arc<Latch<()>>,
     core: Arc<Core>,
     repeat: Repeat,
-    due: Instant,
+    delay: Delay,
 }
 
 impl<F: FnMut() + Send + 'static> Owner<Ran<F>> for Schedule {
     fn signal(&self) -> Option<&Signal> {
         Some(&self.latch.signal)
+    }
+
+    fn locator(&self) -> Option<&Locator> {
+        Some(&self.latch.locator)
     }
 
     fn reason_to_drop(&self) -> Option<DropReason> {
@@ -116,7 +121,7 @@ impl<F: FnMut() + Send + 'static> Owner<Ran<F>> for Schedule {
         if !self.core.is_in_own_process() {
             return std::mem::forget(task);
         }
-        self.due = self.repeat.next(self.due, Instant::now());
+        self.delay.due = self.repeat.next(self.delay.due, Instant::now());
         // This runs under the scheduler's lock. A cancel either raises the signal before it, or finds
         // the next run after it; and this run is counted before the next can start.
         let mut unused = Some((task, receipt));
@@ -125,8 +130,7 @@ impl<F: FnMut() + Send + 'static> Owner<Ran<F>> for Schedule {
             receipt.count();
             Some(Job::new(ledger, Run(task), self.clone()))
         };
-        let _refused =
-            (self.core.sched).delay(self.due, Some(&self.latch.locator), true, &mut make);
+        let _refused = (self.core.sched).delay(self.delay, &mut make);
         if let Some((task, receipt)) = unused {
             (signal.section).enter(|| ledger.drops.as_handler(|| drop(task)));
             let outcome = Err(TaskError::Dropped(DropReason::Cancelled));
@@ -166,17 +170,21 @@ impl TaskOptions<'_> {
         F: FnMut() + Send + 'static,
     {
         let (core, latch) = (self.core, Latch::new(self));
-        let due = later(Instant::now(), self.delay);
+        let delay = Delay {
+            due: later(Instant::now(), self.delay),
+            key: self.key,
+            is_periodic: true,
+        };
         let make = |task| {
             let schedule = Schedule {
                 latch: Arc::clone(&latch),
                 core: Arc::clone(core),
                 repeat,
-                due,
+                delay,
             };
             Job::new(&core.ledger, Run(task), schedule)
         };
-        admission::admit_later(core, due, Some(&latch.locator), true, task, make)?;
+        admission::admit_later(core, self.target(), delay, self.check_key(task)?, make)?;
         Ok(Handle::new(latch, core, Some(repeat.period)))
     }
 }

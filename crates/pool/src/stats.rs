@@ -1,10 +1,11 @@
 //! What a pool reports about itself.
 
+use std::sync::atomic::Ordering::Acquire;
 use std::time::Duration;
 
 use weir_queue::Percentiles;
-use weir_queue::raw::Histogram;
 
+use crate::sched::{Lane, Named};
 use crate::workers::Core;
 
 /// A pool's counters and measurements.
@@ -42,13 +43,17 @@ pub struct Stats {
     /// The most tasks that waited at once at any one priority, or else beyond the capacity. See
     /// [`weir_queue::Stats::peak`].
     pub peak: u64,
-    /// The number of waiting tasks at which the overflow policy applies now, at each priority.
+    /// The number of waiting tasks at which the overflow policy applies now, at normal priority.
+    /// Under `target_wait` it leaves out groups whose limit holds jobs back, and in a fair
+    /// pool it counts one task for each key.
     pub limit: Option<usize>,
     /// The time that submitters have spent waiting for room, added up, including those waiting now.
     pub blocked: Duration,
+    /// The time that workers have spent on tasks, added up, including the tasks running now.
+    pub busy: Duration,
     /// How long tasks waited before they started.
     pub wait: Percentiles,
-    /// How long tasks ran.
+    /// How long tasks ran. Its `count` is exact, and its `total` does not depend on the samples.
     pub run: Percentiles,
 }
 
@@ -65,7 +70,8 @@ impl Stats {
         let [dropped_overflow, dropped_expired, dropped_cancelled] = ledger.drops.counts();
         let dropped = dropped_overflow + dropped_expired + dropped_cancelled;
         let accepted = sched.accepted();
-        let rings = || sched.lanes().map(|lane| sched.ring(lane));
+        let (mut run, (ran, busy)) = (core.run_times.percentiles(), ledger.times(sched.now()));
+        (run.count, run.total) = (completed, ran);
         let (scheduled, peak) = sched.scheduled_and_peak();
         Self {
             accepted,
@@ -81,10 +87,48 @@ impl Stats {
             scheduled,
             workers: core.workers.count() as u64,
             peak,
-            limit: sched.limit(),
-            blocked: rings().map(|ring| ring.senders().time_waited()).sum(),
-            wait: Histogram::combine(rings().map(|ring| ring.waits())),
-            run: core.run_times.percentiles(),
+            limit: sched.limit(Lane::Normal),
+            blocked: sched.blocked_time(),
+            busy,
+            wait: core.wait_times.percentiles(),
+            run,
+        }
+    }
+
+    /// All but `scheduled` and `workers`. A key is `busy` only with the tasks that have ended.
+    pub(crate) fn of_key(
+        Named {
+            counts,
+            limit,
+            blocked,
+            ..
+        }: &Named,
+    ) -> Self {
+        let [failed, completed, started] =
+            [&counts.failed, &counts.completed, &counts.started].map(|count| count.load(Acquire));
+        let by_reason = counts.dropped.each_ref().map(|count| count.load(Acquire));
+        let [dropped_overflow, dropped_expired, dropped_cancelled] = by_reason;
+        let (dropped, run) = (by_reason.iter().sum(), counts.run_times.percentiles());
+        // A task may start under one naming of the key and be counted under the next.
+        let accepted = counts.accepted.load(Acquire).max(started + dropped);
+        Self {
+            accepted,
+            rejected: counts.rejected.load(Acquire),
+            completed,
+            failed: failed.min(completed),
+            dropped,
+            dropped_overflow,
+            dropped_expired,
+            dropped_cancelled,
+            queued: accepted - started - dropped,
+            running: started - completed,
+            peak: counts.peak.load(Acquire),
+            limit: *limit,
+            blocked: *blocked,
+            busy: run.total,
+            wait: counts.wait_times.percentiles(),
+            run,
+            ..Self::default()
         }
     }
 }

@@ -350,3 +350,55 @@ fn a_burst_that_the_workers_run_is_given_back() {
         pool.wait().unwrap();
     });
 }
+
+#[test]
+fn keys_that_have_no_task_hold_no_memory() {
+    let steered = bounded().target_wait(LONG).max_wait(LONG).key_limit(1);
+    for builder in [bounded(), steered] {
+        while_busy(builder.fair(true), |pool| {
+            let mut key = 0;
+            assert_flat(|| {
+                key += 1;
+                let task = pool.task().key(key).spawn(|| {}).unwrap();
+                match key % 2 {
+                    0 => task.wait().unwrap(),
+                    _ => assert!(task.cancel()),
+                }
+            });
+        });
+    }
+}
+
+#[test]
+fn keys_that_were_refused_or_lost_their_weight_or_name_hold_no_memory() {
+    let _turn = take_turn();
+    let builder = Pool::builder().fair(true).workers(1).capacity(1);
+    let pool = builder.overflow(Overflow::Fail).build().unwrap();
+    pool.pause().unwrap();
+    pool.submit(|| {}).unwrap();
+    let mut key = 0;
+    assert_flat(|| {
+        key += 3;
+        pool.task().key(key).submit(|| {}).unwrap_err();
+        for (weight, name) in [(2, Some("name")), (1, None)] {
+            pool.set_key_weight(key + 1, weight).unwrap();
+            pool.set_key_name(key + 2, name).unwrap();
+        }
+    });
+}
+
+#[test]
+fn a_burst_of_keys_is_given_back() {
+    let _turn = take_turn();
+    let pool = unbounded().fair(true).workers(2).build().unwrap();
+    let burst = |keys: usize| {
+        pool.pause().unwrap();
+        (1..=keys as u64).for_each(|key| pool.task().key(key).submit(|| {}).unwrap());
+        pool.resume().unwrap();
+        pool.wait().unwrap();
+        common::eventually(|| pool.top_keys(1).unwrap().is_empty());
+    };
+    // The pool keeps the sub-queues of about this many keys for the next ones.
+    burst(2000);
+    assert_returns(|| burst(BURST));
+}

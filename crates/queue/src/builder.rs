@@ -99,11 +99,19 @@ impl<T> Builder<T> {
     }
 
     /// Keeps the limit, never above the capacity, where an accepted item waits about `target` at
-    /// the measured rate of service. The overflow policy applies at that limit, which starts at 1.
+    /// the measured rate of service. The overflow policy applies at that limit. It starts at 1, and
+    /// is never below what the receivers take at once.
     ///
     /// It is a target and not a bound: items already accepted when the work slows wait longer.
     pub fn target_wait(mut self, target: Duration) -> Self {
         self.config.target_wait = Some(target);
+        self
+    }
+
+    /// Starts the limit of [`target_wait`](Self::target_wait) at `items`, for a burst that comes
+    /// before anything has been measured. The first few items served move it to the measured one.
+    pub fn initial_limit(mut self, items: usize) -> Self {
+        self.config.initial_limit = Some(items);
         self
     }
 
@@ -139,6 +147,7 @@ impl<T> Builder<T> {
             capacity,
             overflow,
             target_wait,
+            initial_limit,
             max_wait,
             max_weight,
         } = self.config;
@@ -153,7 +162,7 @@ impl<T> Builder<T> {
                 "overflow: a rendezvous queue (capacity 0) can only block or fail",
             ),
             (
-                rendezvous && target_wait.is_some(),
+                rendezvous && (target_wait.is_some() || initial_limit.is_some()),
                 "target_wait: a rendezvous queue (capacity 0) holds no items",
             ),
             (

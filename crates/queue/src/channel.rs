@@ -6,6 +6,7 @@ use std::os::fd::BorrowedFd;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 use std::sync::{Arc, OnceLock};
+use std::task::Waker;
 use std::time::Instant;
 
 use crossbeam_utils::CachePadded;
@@ -19,7 +20,7 @@ use crate::rendezvous::Rendezvous;
 use crate::stats::Stats;
 use crate::store::Miss;
 use crate::sync::AtomicUsize;
-use crate::wait::{Order, Timeout, WaitList};
+use crate::wait::{Order, Timeout, WaitList, Watch};
 
 pub(crate) type Weigh<T> = Box<dyn Fn(&T) -> u64 + Send + Sync>;
 
@@ -54,6 +55,14 @@ impl Handles {
     pub(crate) fn remove(&self) -> bool {
         self.0.fetch_sub(1, AcqRel) == 1
     }
+}
+
+/// The entry of a future or a select among those who wait for an item.
+#[derive(Debug, Default)]
+pub(crate) struct ItemWatch {
+    watch: Watch,
+    /// How many items `target_wait` has been told that it would take, or 0.
+    asked: usize,
 }
 
 pub(crate) struct Channel<T> {
@@ -221,15 +230,16 @@ impl<T> Channel<T> {
     #[inline(always)]
     pub(crate) fn recv(&self, timeout: Timeout) -> Result<T, Miss> {
         self.recv_plain()
-            .map_or_else(|| self.recv_slowly(timeout), Ok)
+            .map_or_else(|| self.recv_first(timeout, 1), Ok)
     }
 
+    /// Takes an item, for a receiver that would take up to `asked` in all.
     #[inline(never)]
-    fn recv_slowly(&self, timeout: Timeout) -> Result<T, Miss> {
+    pub(crate) fn recv_first(&self, timeout: Timeout, asked: usize) -> Result<T, Miss> {
         let outcome = match (self.try_recv_slowly(), &self.flavor) {
             (outcome @ (Ok(_) | Err(Miss::Closed)), _) => return outcome,
             _ if timeout == Timeout::NoWait => Err(Miss::NotYet),
-            (_, Flavor::Buffer(buffer)) => buffer.take_waiting(timeout, &*self.drops),
+            (_, Flavor::Buffer(buffer)) => buffer.take_waiting(timeout, asked, &*self.drops),
             (_, Flavor::Rendezvous(rendezvous)) => rendezvous.take(timeout),
             (_, Flavor::Clock(clock)) => clock.take(timeout),
         };
@@ -244,14 +254,39 @@ impl<T> Channel<T> {
         }
     }
 
-    /// Appends up to `most` items that are ready now, and returns how many.
-    pub(crate) fn recv_ready(&self, into: &mut Vec<T>, most: usize) -> usize {
+    /// Fills up a batch that has `held` items of the `asked`, with those that are ready now. Returns
+    /// how many it then has.
+    pub(crate) fn fill_batch(&self, into: &mut Vec<T>, held: usize, asked: usize) -> usize {
         if let Some(buffer) = self.buffer() {
-            return buffer.take_ready(into, most, &*self.drops);
+            let size = held + buffer.take_ready(into, asked - held, &*self.drops);
+            if size > 0 {
+                buffer.steer(|consumers, at| consumers.took(at, size, asked));
+            }
+            return size;
         }
         let start = into.len();
-        into.extend(std::iter::from_fn(|| self.try_recv().ok()).take(most));
-        into.len() - start
+        into.extend(std::iter::from_fn(|| self.try_recv().ok()).take(asked - held));
+        held + into.len() - start
+    }
+
+    /// Has `waker` woken when there may be an item, for a future or a select that would take `asked`.
+    pub(crate) fn listen_for_item(&self, watch: &mut ItemWatch, waker: &Waker, asked: usize) {
+        if let Some(buffer) = self.buffer().filter(|_| watch.asked == 0) {
+            watch.asked = asked;
+            buffer.steer(|consumers, at| consumers.begin_wait(at, asked));
+        }
+        watch.watch.listen(&self.receivers, waker);
+    }
+
+    /// Undoes [`listen_for_item`](Self::listen_for_item), and passes on a wake-up that was not used.
+    #[inline]
+    pub(crate) fn stop_listening(&self, watch: &mut ItemWatch) {
+        watch
+            .watch
+            .leave(&self.receivers, || self.receiver_surplus());
+        if let (asked @ 1.., Some(buffer)) = (std::mem::take(&mut watch.asked), self.buffer()) {
+            buffer.steer(|consumers, at| consumers.end_wait(at, asked));
+        }
     }
 
     /// Whether a receive would now find an item, or that none will ever come.

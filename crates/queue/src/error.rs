@@ -22,6 +22,8 @@ pub enum Refusal {
     /// A drop handler submitted a task whose token or group is cancelled. To accept and drop it
     /// would call the handler from inside itself. Only pools give this.
     Cancelled,
+    /// The task has a key, and the pool was not made fair. Only pools give this.
+    NotFair,
 }
 
 impl Refusal {
@@ -40,6 +42,7 @@ impl fmt::Display for Refusal {
             Self::TooHeavy => "the item weighs more than the queue's max_weight",
             Self::NoThread => "the timer thread could not be started",
             Self::Cancelled => "the task's token or group is cancelled",
+            Self::NotFair => "the task has a key, and the pool was not made fair",
         })
     }
 }

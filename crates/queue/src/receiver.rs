@@ -123,10 +123,10 @@ impl<T> Receiver<T> {
         max: usize,
         timeout: Timeout,
     ) -> Result<usize, Miss> {
-        match self.channel.recv_ready(into, max) {
+        match self.channel.fill_batch(into, 0, max) {
             0 if max > 0 => {
-                into.push(self.channel.recv(timeout)?);
-                Ok(1 + self.channel.recv_ready(into, max - 1))
+                into.push(self.channel.recv_first(timeout, max)?);
+                Ok(self.channel.fill_batch(into, 1, max))
             }
             count => Ok(count),
         }

@@ -43,7 +43,7 @@ pub struct Stats {
 
 /// A distribution of times, from samples.
 ///
-/// Up to about 20,000 items a second every item is timed; beyond that, as few as one in 1,024.
+/// Up to about 20,000 items a second every item is timed; beyond that, as few as one in 1,024, at random.
 /// The percentiles are within 6%, and follow recent traffic: a sample loses half its weight each
 /// minute. All are zero before the first sample.
 #[derive(Clone, Copy, Default)]
@@ -57,8 +57,8 @@ pub struct Percentiles {
     pub p99: Duration,
     /// The longest ever sampled.
     pub max: Duration,
-    /// How many items all the samples ever taken stand for. After a burst that may be more than
-    /// there were, by up to the length of the burst or 1,024.
+    /// How many items all the samples ever taken stand for. Where not every item is timed, that
+    /// may be off by a few percent.
     pub count: u64,
     /// The estimated sum of those items' times.
     pub total: Duration,

@@ -1,6 +1,7 @@
 //! Waiting for room in a future.
 
 use std::future::poll_fn;
+use std::ptr;
 use std::task::{Poll, Waker};
 use std::time::Instant;
 
@@ -9,14 +10,14 @@ use weir_queue::raw::{Alarm, Timeout, WaitList, Watch, earliest, has_passed};
 
 use super::{Waiter, retry_at};
 use crate::job::Phase;
-use crate::sched::Lane;
+use crate::sched::{Obstacle, Target};
 use crate::workers::Core;
 
-/// Repeats `attempt`, a submit to `lane`, until it need not wait. `thread` is how the same call would
+/// Repeats `attempt`, a submit for `to`, until it need not wait. `thread` is how the same call would
 /// wait if it were not async.
 pub(crate) async fn admit_async<R>(
     core: &Core,
-    lane: Lane,
+    to: Target<'static>,
     thread: Waiter,
     mut attempt: impl FnMut(Waiter) -> Result<R, Refusal>,
 ) -> Result<R, Refusal> {
@@ -24,7 +25,7 @@ pub(crate) async fn admit_async<R>(
         Waiter::Thread(Timeout::NoWait) | Waiter::Future => return attempt(thread),
         Waiter::Thread(timeout) => timeout.deadline(),
     };
-    let mut listener = Listener::new(core, Some(lane));
+    let mut listener = Listener::new(core);
     let poll = poll_fn(|cx| {
         // A worker must not wait for room that it may have to make, and its own submit never does.
         if core.ledger.is_worker() {
@@ -34,15 +35,18 @@ pub(crate) async fn admit_async<R>(
             match attempt(Waiter::Future) {
                 Err(Refusal::Timeout) if !has_passed(deadline) => {}
                 Err(Refusal::Timeout) => {
-                    core.ledger.count_rejected();
+                    core.count_rejected(to);
                     return Poll::Ready(Err(Refusal::Timeout));
                 }
                 outcome => return Poll::Ready(outcome),
             }
-            listener.listen(cx.waker());
+            let Some(obstacle) = core.sched.obstacle(to) else {
+                continue;
+            };
+            listener.listen(Some((to, obstacle.clone())), cx.waker());
             // Room that was made before the listening began has woken nobody.
-            if core.sched.ring(lane).room() == 0 && core.ledger.phase() == Phase::Running {
-                let retry = retry_at(core, lane, core.workers.is_stalled());
+            if !has_room(core, to, &obstacle) && core.ledger.phase() == Phase::Running {
+                let retry = retry_at(core, to.lane, core.workers.is_stalled());
                 listener.wake_at(earliest(deadline, retry), cx.waker());
                 return Poll::Pending;
             }
@@ -51,34 +55,64 @@ pub(crate) async fn admit_async<R>(
     poll.await
 }
 
+/// Whether `obstacle` no longer keeps a job for `to` out.
+fn has_room(core: &Core, to: Target<'_>, obstacle: &Obstacle) -> bool {
+    match obstacle {
+        Obstacle::Lane => core.sched.ring(to.lane).room() > 0,
+        Obstacle::Own(_) => core.sched.obstacle(to).as_ref() != Some(obstacle),
+    }
+}
+
 /// A future's entry on one of a pool's wait lists, which it leaves however it ends.
 pub(crate) struct Listener<'a> {
     core: &'a Core,
-    /// The lane whose room it waits for. `None` is the list of the pool's watchers.
-    lane: Option<Lane>,
+    /// The room that it waits for. `None` is the list of the pool's watchers.
+    room: Option<(Target<'static>, Obstacle)>,
     watch: Watch,
     /// Made on first use, since most futures never need it.
     alarm: Option<Alarm>,
 }
 
 impl<'a> Listener<'a> {
-    pub(crate) fn new(core: &'a Core, lane: Option<Lane>) -> Self {
+    pub(crate) fn new(core: &'a Core) -> Self {
         Self {
             core,
-            lane,
+            room: None,
             watch: Watch::default(),
             alarm: None,
         }
     }
 
-    fn list(&self) -> &'a WaitList {
-        let core = self.core;
-        (self.lane).map_or(&core.watchers, |lane| core.sched.ring(lane).senders())
+    fn list<'b>(core: &'b Core, room: &'b Option<(Target<'_>, Obstacle)>) -> &'b WaitList {
+        match room {
+            None => &core.watchers,
+            Some((to, Obstacle::Lane)) => core.sched.ring(to.lane).senders(),
+            Some((_, Obstacle::Own(list))) => list,
+        }
     }
 
-    /// Has `waker` woken by the list's next event. The caller must then look for the event again.
-    pub(crate) fn listen(&mut self, waker: &Waker) {
-        self.watch.listen(self.list(), waker);
+    /// Has `waker` woken when there may be that `room`, or else with the watchers. The caller must then
+    /// look again.
+    pub(crate) fn listen(&mut self, room: Option<(Target<'static>, Obstacle)>, waker: &Waker) {
+        if !ptr::eq(
+            Self::list(self.core, &room),
+            Self::list(self.core, &self.room),
+        ) {
+            self.leave();
+        }
+        self.room = room;
+        self.watch.listen(Self::list(self.core, &self.room), waker);
+    }
+
+    /// It may have been woken for room that it did not use, which the next in line then hears of.
+    fn leave(&mut self) {
+        let (core, room) = (self.core, &self.room);
+        let surplus = || {
+            (room.as_ref())
+                .is_some_and(|(to, obstacle)| has_room(core, *to, obstacle))
+                .into()
+        };
+        self.watch.leave(Self::list(core, room), surplus);
     }
 
     /// Has `waker` woken at `time` as well, in place of any earlier time.
@@ -91,9 +125,7 @@ impl<'a> Listener<'a> {
 impl Drop for Listener<'_> {
     fn drop(&mut self) {
         if self.core.is_in_own_process() {
-            // It may have been woken for room that it did not use.
-            let room = || (self.lane).map_or(0, |lane| self.core.sched.ring(lane).room());
-            self.watch.leave(self.list(), room);
+            self.leave();
         }
     }
 }

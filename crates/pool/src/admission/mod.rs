@@ -7,14 +7,14 @@ mod future;
 mod step;
 
 use std::task::Poll;
-use std::time::Instant;
+use std::time::Duration;
 
-use weir_queue::raw::{Timeout, earliest, has_passed};
+use weir_queue::raw::{Goal, Timeout, earliest, has_passed};
 use weir_queue::{Overflow, Refusal};
 
 use crate::error::SubmitError;
 use crate::job::{Job, Phase, Signal};
-use crate::sched::{Jobs, Lane, Locator, Target};
+use crate::sched::{Delay, Jobs, Lane, Obstacle, Target};
 use crate::workers::Core;
 pub(crate) use future::{Listener, admit_async};
 use step::{retry_at, step};
@@ -55,7 +55,7 @@ pub(crate) fn admit<I: Jobs + ?Sized>(
     request: Request<'_>,
     jobs: &mut I,
 ) -> Result<(), Refusal> {
-    let (sched, lane) = (&core.sched, request.to.lane);
+    let (sched, to, lane) = (&core.sched, request.to, request.to.lane);
     let mut started = None;
     let outcome = loop {
         if let Poll::Ready(outcome) = step(core, request, jobs) {
@@ -68,18 +68,50 @@ pub(crate) fn admit<I: Jobs + ?Sized>(
         let was_stalled = core.workers.is_stalled();
         // The attempt takes the room itself. If it only saw it, it would wake the next in line for
         // the same room. It runs no user's code, so for anything else it goes back to `step`.
-        let mut attempt = || {
-            core.ledger.phase() != Phase::Running
-                || (core.workers.is_stalled() && !was_stalled)
-                || sched.push_again(request.to, jobs)
-        };
+        let is_off =
+            || core.ledger.phase() != Phase::Running || (core.workers.is_stalled() && !was_stalled);
         let wake_at = earliest(deadline, retry_at(core, lane, was_stalled));
-        let has_news = (sched.ring(lane)).wait_for_room(&mut attempt, &|| sched.len(lane), wake_at);
+        let obstacle = sched.obstacle(to);
+        let has_news = match &obstacle {
+            None => true,
+            Some(Obstacle::Lane) => {
+                let mut attempt = || is_off() || sched.push_again(to, jobs);
+                (sched.ring(lane)).wait_for_room(&mut attempt, &|| sched.len(lane), wake_at)
+            }
+            Some(Obstacle::Own(list)) => {
+                let has_gone = || sched.obstacle(to) != obstacle;
+                let mut attempt =
+                    || is_off() || sched.push(to, jobs) != Err(Refusal::Full) || has_gone();
+                let hold_off = sched.ring(lane).hold_off_time();
+                list.wait(&mut OwnRoom(&mut attempt, &has_gone, hold_off), wake_at)
+                    .is_some()
+            }
+        };
         if !has_news && has_passed(deadline) {
             break Err(Refusal::Timeout);
         }
     };
-    outcome.inspect_err(|_| core.ledger.count_rejected())
+    outcome.inspect_err(|_| core.count_rejected(to))
+}
+
+/// The goal of a submitter that waits under the limit of its own key or group: an attempt, whether the
+/// next in line could go on, and how long to let room add up before it takes the workers' lock.
+struct OwnRoom<'a>(&'a mut dyn FnMut() -> bool, &'a dyn Fn() -> bool, Duration);
+
+impl Goal for OwnRoom<'_> {
+    type Output = ();
+
+    fn attempt(&mut self) -> Option<()> {
+        self.0().then_some(())
+    }
+
+    fn surplus(&self) -> usize {
+        self.1().into()
+    }
+
+    fn hold_off(&self) -> Duration {
+        self.2
+    }
 }
 
 /// Like [`admit`] for the one job `make(value)`. If it is refused it is not made.
@@ -141,22 +173,21 @@ pub(crate) fn admit_plain<V>(
     .or_else(|task| admit_one(core, Request::plain(timeout), task, make))
 }
 
-/// Keeps the job `make(value)` until `due`. It needs no room, then or now.
+/// Keeps the job `make(value)` until it is due. It needs no room, then or now.
 pub(crate) fn admit_later<V>(
     core: &Core,
-    due: Instant,
-    locator: Option<&Locator>,
-    is_periodic: bool,
+    to: Target<'_>,
+    delay: Delay,
     value: V,
     make: impl Fn(V) -> Job,
 ) -> Result<(), SubmitError<V>> {
     let mut value = Some(value);
     let outcome = match core.is_in_own_process() {
-        true => (core.sched).delay(due, locator, is_periodic, &mut || value.take().map(&make)),
+        true => (core.sched).delay(delay, &mut || value.take().map(&make)),
         false => Err(Refusal::Closed),
     };
     outcome.map_err(|refusal| {
-        core.ledger.count_rejected();
+        core.count_rejected(to);
         SubmitError::new(refusal, value.expect("it was refused"))
     })
 }

@@ -16,9 +16,6 @@ use crate::workers::{Core, RETRY};
 /// beyond the limit, so a chain of tasks that each submit the next needs little stack.
 const MAX_CALLER_DEPTH: usize = 16;
 
-/// Less room than this is a few cache lines next to those that the workers are using.
-const LITTLE_ROOM: usize = 64;
-
 /// Accepts `jobs` in order, for as long as it can. `Pending` means that the submitter is to wait for
 /// room, or until [`retry_at`], and then take another step. It may run users' code.
 #[inline]
@@ -44,7 +41,7 @@ pub(super) fn step<I: Jobs + ?Sized>(
             return Poll::Ready(Ok(()));
         }
         let drop_new = |jobs: &mut dyn Jobs, reason| {
-            sched.accept(to, jobs).map(|job| core.discard(job, reason))
+            (sched.accept(to, jobs, reason)).map(|job| core.discard(job, reason))
         };
         let mut outcome = match request.signal.is_some_and(Signal::is_cancelled) {
             true if is_in_handler() => Err(Refusal::Cancelled),
@@ -71,27 +68,18 @@ pub(super) fn step<I: Jobs + ?Sized>(
             };
         }
         match outcome {
-            // A batch that has filled the lane waits for some room to add up. To take each slot as it
-            // comes free would slow the workers down.
-            Ok(()) if to.is_patient && is_nearly_full(core, to, jobs.len()) => {
-                return Poll::Pending;
-            }
             Ok(()) => {}
             // A running task keeps the pool from being idle, so workers are there for what it adds
             // to a drain. A stop hook comes too late for that.
             Err(Refusal::Closed) if !to.is_late && may_add_to_drain(core) => to = sched.late(to),
             Err(Refusal::Full) if !may_wait => return Poll::Ready(outcome),
             // A task that waited for room might be the one that has to make it.
-            Err(Refusal::Full) if is_thread && must_not_wait(core) => to = to.beyond_limit(),
+            Err(Refusal::Full) if is_thread && must_not_wait(core) => to = sched.beyond_limit(to),
             Err(Refusal::Full) => return Poll::Pending,
             Err(_) => return Poll::Ready(outcome),
         }
     }
     Poll::Ready(Err(Refusal::Closed))
-}
-
-fn is_nearly_full(core: &Core, to: Target<'_>, left: usize) -> bool {
-    left > 0 && core.sched.ring(to.lane).room() < left.min(LITTLE_ROOM) && !core.ledger.is_in_task()
 }
 
 fn may_add_to_drain(core: &Core) -> bool {

@@ -10,6 +10,7 @@ use weir_queue::raw::{Timeout, contain};
 use super::count::Count;
 use crate::admission::{self, Request, Waiter};
 use crate::error::{Error, SubmitError};
+use crate::job::current::worker_index;
 use crate::job::{CancelToken, Job, Ledger, Outcome, Owner, Phase, Receipt, Signal, TaskError};
 use crate::sched::{Lane, Target};
 use crate::workers::Core;
@@ -145,8 +146,11 @@ impl Shared {
         let has_news = match receipt.runner.filter(|_| self.rules.limit.is_some()) {
             // This may let another job start, which a helper must hear of.
             Some(runner) => {
+                let may_start =
+                    || worker_index().is_some_and(|index| self.core.workers.allows(index));
                 let count = || self.count.end(receipt);
-                self.core.sched.finish(self.target.queue, runner, count) || self.count.has_helpers()
+                (self.core.sched).finish_in_group(self.target.queue, runner, may_start, count)
+                    || self.count.has_helpers()
             }
             None => self.count.end(receipt),
         };

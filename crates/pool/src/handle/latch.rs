@@ -11,8 +11,7 @@ use weir_queue::raw::sync::{Mutex, lock};
 use weir_queue::raw::{contain, wake};
 
 use crate::TaskOptions;
-use crate::job::{Ledger, Outcome, Owner, Receipt, Signal, TaskError};
-use crate::sched::Locator;
+use crate::job::{Ledger, Locator, Outcome, Owner, Receipt, Signal, TaskError};
 use crate::workers::Core;
 
 pub(crate) struct Latch<T> {
@@ -67,6 +66,10 @@ impl<T: Send + 'static> Latch<T> {
 impl<T: Send + 'static> Owner<T> for Arc<Latch<T>> {
     fn signal(&self) -> Option<&Signal> {
         Some(&self.signal)
+    }
+
+    fn locator(&self) -> Option<&Locator> {
+        Some(&self.locator)
     }
 
     /// A cancel through the handle is no reason. It has found the task gone from the scheduler, and

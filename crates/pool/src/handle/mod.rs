@@ -13,6 +13,7 @@ use weir_queue::raw::{Parker, Timeout};
 
 use crate::job::{TaskError, Work};
 use crate::options::later;
+use crate::sched::NotNow;
 use crate::workers::Core;
 use crate::{SubmitError, TaskOptions};
 pub(crate) use latch::Latch;
@@ -26,7 +27,7 @@ where
     W: Work<Output: Send> + 'static,
 {
     let latch = Latch::new(options);
-    options.queue(work, &latch, Some(&latch.locator))?;
+    options.queue(work, &latch)?;
     Ok(Handle::new(latch, options.core, None))
 }
 
@@ -93,7 +94,9 @@ impl<T> Handle<T> {
     /// Waits for the task to finish.
     ///
     /// One of the pool's own workers runs the task itself if it has not started, and never any
-    /// other. So tasks may wait for their children on a pool of any size.
+    /// other. So tasks may wait for their children on a pool of any size. A
+    /// [`key_limit`](crate::Builder::key_limit) still holds, so tasks that fill it must not all wait for
+    /// others of their key. Under a limit of one the worker first runs the key's earlier tasks.
     ///
     /// # Errors
     ///
@@ -166,9 +169,18 @@ impl<T> Handle<T> {
         let deadline = timeout.deadline();
         // The task may have no other worker to run it.
         let helps = timeout == Timeout::Forever && self.core.ledger.is_worker();
+        let is_guest = timeout == Timeout::Forever && !helps && self.core.ledger.is_in_task();
+        if is_guest && self.core.sched.is_behind_caller(&latch.locator) {
+            return Some(Err(TaskError::Deadlock));
+        }
         let mut parker = None;
         loop {
-            let wake_at = if helps { self.help() } else { deadline };
+            let wake_at = match helps.then(|| self.help()) {
+                None => deadline,
+                Some(NotNow::Gone) => None,
+                Some(NotNow::Until(time)) => Some(time),
+                Some(NotNow::Never) => return Some(Err(TaskError::Deadlock)),
+            };
             // The task may have forked, and this may be the child.
             let outcome = self.latch().map_or(Some(Err(TaskError::Forked)), &look);
             if outcome.is_some() {
@@ -182,18 +194,24 @@ impl<T> Handle<T> {
         }
     }
 
-    /// Runs the task on this worker if it is queued. Returns when it may next be.
-    fn help(&self) -> Option<Instant> {
+    /// Runs the task on this worker if it is queued, and says why it cannot go on.
+    fn help(&self) -> NotNow {
         while self.core.is_in_own_process() {
-            match self.core.sched.take(&self.latch.locator) {
-                Ok(next) => self.core.run_as_guest(next),
-                Err(Some(due)) => return Some(due),
+            match (self.core.sched.take(&self.latch.locator), self.period) {
+                (Ok((next, is_own)), period) => {
+                    self.core.run_as_guest(next);
+                    if is_own && period.is_none() {
+                        break;
+                    }
+                }
                 // The worker that runs a periodic task now may be gone by the time of its next run.
-                Err(None) => return Some(later(Instant::now(), self.period?)),
+                (Err(NotNow::Gone), Some(period)) => {
+                    return NotNow::Until(later(Instant::now(), period));
+                }
+                (Err(not_now), _) => return not_now,
             }
-            self.period?;
         }
-        None
+        NotNow::Gone
     }
 }
 

@@ -18,7 +18,8 @@ pub enum TaskError {
     Dropped(DropReason),
     /// An earlier call on this handle took the outcome.
     Taken,
-    /// The wait was made from inside the task, or from inside its drop handler.
+    /// The wait was made from inside the task, or from inside its drop handler. Or the task must
+    /// follow those that wait for it, since they fill its [`key_limit`](crate::Builder::key_limit).
     Deadlock,
     /// The handle was inherited through `fork`.
     Forked,

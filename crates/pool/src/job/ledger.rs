@@ -11,14 +11,15 @@ use std::any::Any;
 use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
 use weir_queue::raw::sync::{AtomicU64, AtomicUsize, Mutex, lock};
 use weir_queue::raw::sys::Process;
 use weir_queue::raw::{DropHandler, Drops, Section, contain};
 
-use super::Task;
 use super::spares::Spares;
+use super::{Job, KeyCounts, Task};
 
 /// A user's panic handler.
 pub(crate) type PanicHandler = Box<dyn Fn(Box<dyn Any + Send>) + Send + Sync>;
@@ -40,6 +41,25 @@ pub(crate) enum Phase {
 pub(crate) struct RunCounts {
     started: AtomicU64,
     completed: AtomicU64,
+    /// The nanoseconds spent on jobs, apart from a worker's present stretch of them.
+    ran: std::sync::atomic::AtomicU64,
+    /// One more than the time at which that stretch began, or 0 while the worker is idle.
+    busy_since: std::sync::atomic::AtomicU64,
+}
+
+impl RunCounts {
+    #[inline(always)]
+    pub(crate) fn started(&self) -> u64 {
+        self.started.load(Relaxed)
+    }
+
+    /// For a worker: adds a stretch that took `nanos`, and begins the `next` at that time if there is one.
+    pub(crate) fn end_stretch(&self, nanos: u64, next: Option<u64>) {
+        self.busy_since
+            .store(next.map_or(0, |now| now + 1), Relaxed);
+        // Whoever sees this also sees that the stretch is over, and so never counts it twice.
+        self.ran.store(self.ran.load(Relaxed) + nanos, Release);
+    }
 }
 
 #[derive(Default)]
@@ -61,6 +81,8 @@ pub(crate) struct Ledger {
     failed: AtomicU64,
     /// Periodic tasks that were ended between two runs, and whose closures have been dropped.
     released: AtomicU64,
+    /// The greatest [`busy`](Self::times) time that has been reported.
+    busy: Mutex<Duration>,
     /// Entered by a submitter while it runs a job.
     pub(super) on_caller: Section,
 }
@@ -115,6 +137,27 @@ impl Ledger {
         self.completed() + self.drops.counts().iter().sum::<u64>() + self.released.load(Acquire)
     }
 
+    /// The time that jobs have taken, and the time that workers have been busy up to `now`, which
+    /// includes the jobs that are running and never falls.
+    pub(crate) fn times(&self, now: u64) -> (Duration, Duration) {
+        let (mut ran, mut running) = (Duration::ZERO, Duration::ZERO);
+        for counts in lock(&self.workers).iter() {
+            ran += Duration::from_nanos(counts.ran.load(Acquire));
+            let since = counts.busy_since.load(Relaxed).checked_sub(1);
+            running += Duration::from_nanos(since.map_or(0, |since| now.saturating_sub(since)));
+        }
+        let mut busy = lock(&self.busy);
+        *busy = (ran + running).max(*busy);
+        (
+            ran + Duration::from_nanos(self.guests.ran.load(Relaxed)),
+            *busy,
+        )
+    }
+
+    pub(crate) fn add_guests_time(&self, nanos: u64) {
+        self.guests.ran.fetch_add(nanos, Relaxed);
+    }
+
     pub(crate) fn failed(&self) -> u64 {
         self.failed.load(Acquire)
     }
@@ -153,6 +196,12 @@ pub(crate) struct Runner<'a> {
     pub(crate) is_worker_loop: bool,
     /// Set by a job whose end lets another of its group start. The worker's loop must see to that one.
     pub(crate) has_freed_job: Cell<bool>,
+    /// Or else that other job itself, if it was plainly the next to start.
+    pub(crate) successor: Cell<Option<Job>>,
+    /// When the job that it is running started, if `target_wait` is timing that.
+    pub(crate) started_at: Cell<Option<u64>>,
+    /// Where it counts the job as well.
+    pub(super) key: Option<&'a KeyCounts>,
 }
 
 impl<'a> Runner<'a> {
@@ -172,29 +221,43 @@ impl<'a> Runner<'a> {
             counts: &ledger.guests,
             is_worker_loop: false,
             has_freed_job: Cell::new(false),
+            successor: Cell::new(None),
+            started_at: Cell::new(None),
+            key: None,
         }
     }
 
-    /// A number that changes whenever this runner starts a job.
+    /// For one job of a named key. It counts like a guest, so a worker's loop need not look for keys.
+    pub(crate) fn with_key(&self, key: &'a KeyCounts) -> Self {
+        Self {
+            counts: self.counts,
+            key: Some(key),
+            ..Self::guest(self.ledger)
+        }
+    }
+
+    /// How many jobs this worker has started, or else all guests have.
+    #[inline(always)]
     pub(crate) fn started(&self) -> u64 {
-        self.counts.started.load(Relaxed)
+        self.counts.started()
     }
 
     #[inline(always)]
     pub(super) fn count_started(&self) {
-        self.raise(&self.counts.started);
+        self.raise(&self.counts.started, |key| &key.started);
     }
 
     #[inline(always)]
     pub(super) fn count_completed(&self) {
-        self.raise(&self.counts.completed);
+        self.raise(&self.counts.completed, |key| &key.completed);
     }
 
     #[inline(always)]
-    fn raise(&self, count: &AtomicU64) {
+    fn raise(&self, count: &AtomicU64, of_key: fn(&KeyCounts) -> &std::sync::atomic::AtomicU64) {
         if self.is_worker_loop {
             count.store(count.load(Relaxed) + 1, Release);
         } else {
+            KeyCounts::raise(self.key, of_key);
             count.fetch_add(1, Release);
         }
     }

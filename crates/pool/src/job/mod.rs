@@ -8,13 +8,16 @@
 //! | `mod`, `spares` | [`Job`], which erases both types, and memory for the jobs that do not fit in it |
 //! | `work` | What a job does, and the form in which the drop handler gets it |
 //! | `protocol`, `error` | How every job is run or dropped, and counted; why one has no result |
-//! | `ledger` | The pool's counts and handlers |
+//! | `ledger`, `key_counts` | The pool's counts and handlers, and the counts of a named key |
+//! | `locator` | Where a job waits |
 //! | `cancel`, `current` | Asking a job to stop, and what a running job can ask |
 
 mod cancel;
 pub(crate) mod current;
 mod error;
+mod key_counts;
 mod ledger;
+mod locator;
 mod protocol;
 mod spares;
 mod work;
@@ -28,12 +31,15 @@ use weir_queue::DropReason;
 pub use cancel::CancelToken;
 pub(crate) use cancel::Signal;
 pub use error::{Panic, TaskError};
-pub(crate) use ledger::{Ledger, PanicHandler, Phase, Runner};
+pub(crate) use key_counts::KeyCounts;
+pub(crate) use ledger::{Ledger, PanicHandler, Phase, RunCounts, Runner};
+pub(crate) use locator::Locator;
 pub(crate) use protocol::{Outcome, Owner, Receipt};
 pub use work::{Dropped, Task, Work, downcast};
 
 /// Enough for a C task, or for a closure that captures three words.
-type Payload = MaybeUninit<[u64; 3]>;
+type Payload = [Word; 3];
+type Word = MaybeUninit<u64>;
 
 /// Whether a `T` is kept in the payload itself. If not, the payload points to it.
 const fn fits<T>() -> bool {
@@ -42,9 +48,18 @@ const fn fits<T>() -> bool {
 
 /// What can be done with a job of one type. The first two consume the payload.
 struct VTable {
-    run: unsafe fn(&Payload, &Runner<'_>),
+    /// It takes the payload in registers, since each copy through memory stalls the CPU.
+    run: unsafe fn(Word, Word, Word, &Runner<'_>),
     discard: unsafe fn(&Payload, Receipt<'_>),
-    sub_queue: unsafe fn(&Payload) -> Option<usize>,
+    facts: unsafe fn(&Payload) -> Facts<'_>,
+}
+
+/// What a job's [`Owner`] says about it.
+pub(crate) struct Facts<'a> {
+    pub(crate) sub_queue: Option<usize>,
+    pub(crate) locator: Option<&'a Locator>,
+    /// If not, it will be dropped when its turn comes.
+    pub(crate) is_wanted: bool,
 }
 
 /// Any work and its owner, in four words.
@@ -83,7 +98,7 @@ impl Job {
         W: Work,
         O: Owner<W::Output>,
     {
-        let mut payload = Payload::uninit();
+        let mut payload = [Word::uninit(); 3];
         let start = payload.as_mut_ptr();
         // SAFETY: the payload is large enough, and aligned, for what fits and for a pointer.
         unsafe {
@@ -96,10 +111,10 @@ impl Job {
         }
         let vtable = const {
             &VTable {
-                run: |payload, runner| {
+                run: |a, b, c, runner| {
                     // SAFETY: this table is only paired with a payload made from a `(W, O)`, and a
                     // job calls this function or the next, once.
-                    let (work, owner) = unsafe { unpack::<(W, O)>(payload, runner.ledger) };
+                    let (work, owner) = unsafe { unpack::<(W, O)>(&[a, b, c], runner.ledger) };
                     protocol::run(work, owner, runner);
                 },
                 discard: |payload, receipt| {
@@ -107,8 +122,15 @@ impl Job {
                     let (work, owner) = unsafe { unpack::<(W, O)>(payload, receipt.ledger) };
                     protocol::discard(work, owner, receipt);
                 },
-                // SAFETY: likewise, and the job has not been used up.
-                sub_queue: |payload| unsafe { (*locate::<(W, O)>(payload).as_ptr()).1.sub_queue() },
+                facts: |payload| {
+                    // SAFETY: likewise, and the job has not been used up.
+                    let owner = unsafe { &(*locate::<(W, O)>(payload).as_ptr()).1 };
+                    Facts {
+                        sub_queue: owner.sub_queue(),
+                        locator: owner.locator(),
+                        is_wanted: owner.reason_to_drop().is_none(),
+                    }
+                },
             }
         };
         Self {
@@ -121,14 +143,14 @@ impl Job {
     /// Runs the job, unless its owner no longer wants it.
     #[inline(always)]
     pub(crate) fn run(self, runner: &Runner<'_>) {
+        let [a, b, c] = self.payload;
         // SAFETY: the table is initialised and is the payload's own, and the job is used up.
-        unsafe { (self.vtable.assume_init().run)(&self.payload, runner) }
+        unsafe { (self.vtable.assume_init().run)(a, b, c, runner) }
     }
 
-    /// See [`Owner::sub_queue`].
-    pub(crate) fn sub_queue(&self) -> Option<usize> {
+    pub(crate) fn facts(&self) -> Facts<'_> {
         // SAFETY: the table is initialised and is the payload's own.
-        unsafe { (self.vtable.assume_init().sub_queue)(&self.payload) }
+        unsafe { (self.vtable.assume_init().facts)(&self.payload) }
     }
 
     /// Gives the job to the drop handler. `is_accepted` is false only for a periodic task between

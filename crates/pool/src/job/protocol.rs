@@ -19,7 +19,9 @@ use std::time::Instant;
 
 use weir_queue::DropReason;
 
-use super::{Dropped, Ledger, Panic, Runner, Signal, TaskError, Work, cancel, current};
+use super::{
+    Dropped, KeyCounts, Ledger, Locator, Panic, Runner, Signal, TaskError, Work, cancel, current,
+};
 
 /// How a job ended: with its result, its panic, or the reason that it was dropped.
 pub(crate) type Outcome<T> = Result<T, TaskError>;
@@ -33,6 +35,11 @@ pub(crate) trait Owner<T>: Send + Sized + 'static {
 
     /// The scheduler's number for the sub-queue that the job belongs in, if its owner has one.
     fn sub_queue(&self) -> Option<usize> {
+        None
+    }
+
+    /// Where the scheduler notes the job's whereabouts, if anyone may want it taken out.
+    fn locator(&self) -> Option<&Locator> {
         None
     }
 
@@ -83,7 +90,11 @@ impl Receipt<'_> {
     pub(crate) fn count(self) {
         match (self.reason, self.runner) {
             (None, Some(runner)) => runner.count_completed(),
-            (Some(reason), _) if self.is_accepted => self.ledger.drops.count(reason),
+            (Some(reason), runner) if self.is_accepted => {
+                let key = runner.and_then(|runner| runner.key);
+                KeyCounts::raise(key, |key| &key.dropped[reason as usize]);
+                self.ledger.drops.count(reason);
+            }
             _ => self.ledger.count_released(),
         }
     }
@@ -108,6 +119,7 @@ pub(super) fn run<W: Work, O: Owner<W::Output>>(work: W, owner: O, runner: &Runn
         None => call(),
     };
     if result.as_ref().map_or(true, O::is_failure) {
+        KeyCounts::raise(runner.key, |key| &key.failed);
         ledger.count_failed();
     }
     let outcome = result.map_err(|payload| TaskError::Panicked(Panic::new(payload)));

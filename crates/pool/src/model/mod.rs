@@ -8,6 +8,7 @@ mod elastic;
 mod group;
 mod handle;
 mod idle;
+mod keys;
 mod orders;
 mod race;
 mod sequence;

@@ -113,7 +113,7 @@ fn a_freed_job_that_its_worker_does_not_take_wakes_another() {
             let (ledger, sched) = (&pool.core.ledger, &pool.core.sched);
             let counts = ledger.counts_of(1);
             first.unwrap().job.run(&Runner::worker(ledger, &counts));
-            assert!(sched.pop_freed(|| false).is_none());
+            assert!(sched.finish_and_pop(None, true, || false).is_none());
         };
         race.run(&pool, run_first, |pool| pool.resume().unwrap());
         group.wait().unwrap();

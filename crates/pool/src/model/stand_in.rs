@@ -37,7 +37,7 @@ pub(super) fn run_quickly(pool: &Pool) {
     core.sched.pop_quickly(
         &mut Picker::default(),
         || true,
-        |job| job.run(&runner),
+        |_, job| job.run(&runner),
         |next| core.run_as_guest(next),
     );
 }

@@ -2,74 +2,29 @@
 
 use std::time::Instant;
 
+use weir_queue::DropReason;
 use weir_queue::raw::backoff::NAP;
 
+use super::account::Account;
 use super::subqueue::SubQueue;
-use super::{KEPT, Lane, NO_BARRIER, Next, QueueId, Scheduler, Target};
-use crate::job::{Job, Runner};
+use super::{KEPT, Lane, Next, QueueId, Scheduler, Target};
+use crate::job::Job;
 
 impl Scheduler {
     /// Makes a sub-queue, of whose jobs at most `limit` run at once. Only one in the normal lane may
     /// have a limit.
     pub(crate) fn open_queue(&self, lane: Lane, limit: Option<usize>) -> QueueId {
         let expires = self.max_wait.is_some() && lane.is_outer();
-        let queue = SubQueue::new(lane, expires, limit, KEPT);
+        let mut queue = SubQueue::new(lane, expires, limit, KEPT);
+        if limit.is_some() && self.is_steered() {
+            queue.account = Some(Box::new(Account::new(None)));
+        }
         self.lock().lists.queues.insert(queue)
     }
 
     /// Frees a sub-queue, all of whose jobs have ended.
     pub(crate) fn close_queue(&self, id: QueueId) {
-        let mut locked = self.lock();
-        let queues = &mut locked.lists.queues;
-        let queue = queues.remove(id);
-        debug_assert_eq!((queue.len(), queue.running), (0, 0));
-        // This frees the entries behind the last that is in use.
-        if queues.capacity() > KEPT.max(4 * queues.len()) {
-            queues.shrink_to_fit();
-        }
-        // Its memory is freed outside the lock.
-        drop(locked);
-    }
-
-    /// Ends a job that `runner` was given from a sub-queue with a limit. `count` is called under the
-    /// lock, so the next job cannot start before it.
-    pub(crate) fn finish<R>(
-        &self,
-        id: QueueId,
-        runner: &Runner<'_>,
-        count: impl FnOnce() -> R,
-    ) -> R {
-        let mut locked = self.lock();
-        let queue = &mut locked.lists.queues[id];
-        let frees_a_job = queue.startable() < queue.len();
-        queue.running -= 1;
-        if frees_a_job && runner.is_worker_loop {
-            // This worker will most likely take that job next. If the job were published now, the
-            // jobs of a serial group would pass from one worker to another for nothing.
-            runner.has_freed_job.set(true);
-            locked.file(id);
-        } else if frees_a_job {
-            locked.wake.worker = true;
-            locked.update(id);
-        }
-        count()
-    }
-
-    /// What a worker calls next if it [has freed a job](Runner::has_freed_job). It gets the next
-    /// listed job if that is plainly its to take. Whatever else can start is left to all workers.
-    pub(crate) fn pop_freed(&self, may_start: impl Fn() -> bool) -> Option<Next> {
-        let has_other_lanes =
-            self.has_priorities() || self.has_work(Lane::Inner) || self.has_work(Lane::Turns);
-        let mut locked = self.lock();
-        let next = match !has_other_lanes && may_start() {
-            true => locked.deliver_next(Lane::Normal),
-            false => None,
-        };
-        if next.is_none() {
-            locked.publish(Lane::Normal);
-        }
-        locked.wake.worker = self.barrier(Lane::Normal) != NO_BARRIER;
-        next
+        self.lock().remove_queue(id);
     }
 
     /// Takes the first job of a sub-queue, if it can start, for a worker that waits for them all. If
@@ -95,8 +50,12 @@ impl Scheduler {
             locked = locked.unload_all(of.lane, end);
         }
         let len = locked.lists.queues[of.queue].len();
-        let jobs = (0..len).map(|_| locked.unlist(of.queue, 0).0).collect();
-        locked.update(of.queue);
+        let take = |_| {
+            locked.count_dropped(of.queue, DropReason::Cancelled);
+            locked.unlist(of.queue, 0).0
+        };
+        let jobs = (0..len).map(take).collect();
+        locked.update_after_departure(of.queue);
         jobs
     }
 }

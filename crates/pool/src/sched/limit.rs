@@ -1,80 +1,144 @@
-//! The limit of the outer lanes: the capacity, or less if `target_wait` steers it.
+//! Whether there is room for a job. It must be within each of these limits that the pool has.
+//!
+//! | Limit | On | Set by |
+//! |---|---|---|
+//! | The capacity | All the waiting jobs of an outer lane | The user |
+//! | The lane's limit | Its jobs, apart from those of groups whose limit holds any back. In a fair pool, the keys that have a job that could start | `target_wait` |
+//! | A limited group's own | Its waiting jobs | `target_wait` |
+//! | A key's own | Its waiting jobs | `target_wait`, and the rule that it leaves as many slots free as it holds |
+//!
+//! So a backlog that waits for its own group or key keeps nobody else out until it fills the capacity.
 
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use weir_queue::raw::{Config, Pace};
+use weir_queue::raw::Config;
 
-use super::{Lane, Scheduler};
+use super::keys::KEY_ZERO;
+use super::lists::Locked;
+use super::{LANES, Lane, QueueId, Scheduler, Target};
 
-/// The limit of a pool that has none.
-const NONE: usize = usize::MAX;
+/// In place of a limit, where there is none.
+pub(super) const NONE: usize = usize::MAX;
 
-/// Changed under the scheduler's lock. Read without it, these are hints, so Relaxed.
-pub(super) struct Limit {
-    capacity: usize,
-    current: AtomicUsize,
+pub(super) struct Limits {
+    pub(super) capacity: usize,
+    /// By lane, and never above the capacity. Changed under the lock. Without it they are hints, so Relaxed.
+    pub(super) current: [AtomicUsize; LANES],
     is_steered: bool,
-    /// Whether the controller wants to hear of a worker that finds no job.
-    is_timing: AtomicBool,
 }
 
-impl Limit {
+impl Limits {
     pub(super) fn new(config: &Config) -> Self {
         let capacity = config.capacity.unwrap_or(NONE);
         Self {
             capacity,
-            current: AtomicUsize::new(capacity),
+            current: [capacity; LANES].map(AtomicUsize::new),
             is_steered: config.target_wait.is_some(),
-            is_timing: AtomicBool::new(false),
         }
     }
 }
 
+/// Why there is no room for a job.
+#[derive(Clone, Copy)]
+pub(super) struct Shortage {
+    /// The sub-queue whose own limit it is, unless it is the lane's.
+    pub(super) own: Option<QueueId>,
+    /// Whether the limit is on slots, so that a job that cannot start counts too.
+    pub(super) is_of_slots: bool,
+    /// How many jobs would have to leave.
+    pub(super) excess: usize,
+}
+
+impl Shortage {
+    fn of(own: Option<QueueId>, is_of_slots: bool, len: usize, limit: usize) -> Option<Self> {
+        let excess = len.checked_sub(limit)? + 1;
+        Some(Self {
+            own,
+            is_of_slots,
+            excess,
+        })
+    }
+}
+
 impl Scheduler {
-    /// The number of jobs in an outer lane at which the policy applies.
+    /// The length of a lane at which the policy applies.
     #[inline]
-    pub(crate) fn limit(&self) -> Option<usize> {
-        Some(self.limit.current.load(Relaxed)).filter(|&limit| limit != NONE)
+    pub(crate) fn limit(&self, lane: Lane) -> Option<usize> {
+        let limit = self.limits.current[lane as usize].load(Relaxed);
+        (limit != NONE && lane.is_outer()).then_some(limit)
     }
 
-    /// Notes how many workers share the work.
-    pub(crate) fn note_workers(&self, workers: usize) {
-        self.steer(&|pace, _, _| pace.set_consumers(workers));
-    }
-
-    /// Notes that the calling thread is starting a job that is a sample.
-    pub(crate) fn note_sample(&self, lane: Lane) {
-        if lane == Lane::Normal {
-            self.steer(&|pace, now, count| pace.took(now, count, self.idle.is_attended()));
-        }
-    }
-
-    /// Notes that the calling worker came for a job and found none.
+    /// Whether the pool has a `target_wait`.
     #[inline]
-    pub(crate) fn note_empty(&self) {
-        if self.limit.is_timing.load(Relaxed) {
-            self.steer(&Pace::starved);
+    pub(crate) fn is_steered(&self) -> bool {
+        self.limits.is_steered
+    }
+}
+
+impl Locked<'_> {
+    /// Suspends the ring, and says why there is no room for `to` if there is none.
+    #[inline(always)]
+    pub(super) fn shortage(&mut self, to: Target<'_>) -> Option<Shortage> {
+        let (sched, sent) = (self.sched, self.suspend(to.lane));
+        let limit = sched.limit(to.lane).filter(|_| !to.is_beyond_limit)?;
+        let in_ring = (sent - sched.ring(to.lane).taken()) as usize;
+        let len = in_ring + self.lists.lanes[to.lane as usize].len;
+        let of_slots = Shortage::of(None, true, len, sched.limits.capacity);
+        if !sched.is_steered() && !sched.is_fair {
+            return of_slots;
+        }
+        let key = self.key_of(to.queue);
+        let own = self.own_shortage(to.queue);
+        let own = own.or_else(|| self.own_shortage(key.filter(|&key| key != to.queue)?));
+        own.or(of_slots).or_else(|| {
+            let queue = &self.lists.queues[to.queue];
+            let is_ready = key.is_some_and(|key| self.lists.account_is_ready(key));
+            let adds_to_count = queue.len() < queue.headroom() && !is_ready;
+            let len = in_ring + self.listed_under_limit(to.lane);
+            Shortage::of(None, false, len, limit).filter(|_| adds_to_count)
+        })
+    }
+
+    /// What a lane's limit counts, apart from the jobs in its ring.
+    #[inline]
+    pub(super) fn listed_under_limit(&self, lane: Lane) -> usize {
+        let listed = &self.lists.lanes[lane as usize];
+        match self.sched.is_fair {
+            true => self.lists.keys.ready.len(),
+            false => listed.len - listed.held_jobs,
         }
     }
 
-    /// Tells the controller of an event, with the time and the number of jobs delivered so far, and
-    /// applies the limit that it then wants. A pool with `target_wait` has no priorities.
-    fn steer(&self, event: &dyn Fn(&mut Pace, u64, u64)) {
-        if !self.limit.is_steered {
-            return;
+    /// Says why a sub-queue is at a limit of its own, if it has one and is.
+    pub(super) fn own_shortage(&mut self, id: QueueId) -> Option<Shortage> {
+        let queue = &self.lists.queues[id];
+        let (mut len, mut of_slots) = (queue.len(), None);
+        if queue.account.as_ref()?.key.is_some() {
+            len = self.len_of_key(id);
+            of_slots = Shortage::of(Some(id), true, len, self.slots_of_key(id));
+            if id == KEY_ZERO {
+                len -= self.lists.lanes[Lane::Normal as usize].held_jobs;
+            }
         }
-        let mut locked = self.lock();
-        let lists = &mut *locked.lists;
-        let Some(pace) = &mut lists.pace else { return };
-        let delivered = self.normal.delivered() + lists.lanes[Lane::Normal as usize].delivered;
-        let wanted = pace.report(|pace| event(pace, self.now(), delivered));
-        self.limit.is_timing.store(pace.is_timing(), Relaxed);
-        let limit = wanted.min(self.limit.capacity.min(NONE - 1) as u64);
-        self.meter.follow_limit(limit);
-        self.normal.meter().follow_limit(limit);
-        if limit as usize > self.limit.current.swap(limit as usize, Relaxed) {
-            locked.wake.room = Some(Lane::Normal);
+        // No limit is below 1, so an empty one needs no arithmetic.
+        let by_time = || Shortage::of(Some(id), false, len, self.own_limit(id)?);
+        of_slots.or_else(|| (len > 0).then(by_time)?)
+    }
+
+    /// The most slots that a key may hold: no more than it leaves free, but at least one.
+    fn slots_of_key(&self, id: QueueId) -> usize {
+        let others = self.lists.lanes[Lane::Normal as usize].len - self.len_of_key(id);
+        match self.sched.limits.capacity {
+            NONE => NONE,
+            capacity => (capacity.saturating_sub(others) / 2).max(1),
         }
-        locked.publish(Lane::Normal);
+    }
+
+    /// The number of its waiting jobs at which the policy applies to a key.
+    pub(super) fn limit_of_key(&mut self, id: QueueId) -> Option<usize> {
+        let limit = self
+            .slots_of_key(id)
+            .min(self.own_limit(id).unwrap_or(NONE));
+        (limit != NONE).then_some(limit)
     }
 }

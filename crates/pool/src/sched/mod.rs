@@ -24,41 +24,60 @@
 //! only below the barrier, and takes the listed job only once the ring has been emptied up to it. It
 //! reads the barrier after it has seen the ring's job, and so knows of every job listed before that.
 //!
+//! A fair pool lists every job. The one order then holds within each key, and the keys take turns.
+//!
 //! | File | Holds |
 //! |---|---|
-//! | `subqueue`, `by_age` | One sub-queue, and several in order |
+//! | `subqueue`, `ranked` | One sub-queue, and several in order |
 //! | `lists` | All that is under the lock, and what is published from it |
 //! | `push`, `pop` | The ways in, and the choice of the next job |
 //! | `remove`, `unload` | The other ways out |
+//! | `finish` | What the end of a job changes |
 //! | `groups`, `timers` | The sub-queues of groups, and jobs that are not due yet |
-//! | `limit` | `target_wait` |
+//! | `keys`, `named` | The turns of a fair pool's keys, and what users set and ask about them |
+//! | `limit`, `steer` | Whether there is room, and how `target_wait` moves the limits |
+//! | `account`, `blocked` | Groups and keys that have a limit of their own, and those who wait for it |
 
-mod by_age;
+mod account;
+mod blocked;
+mod finish;
 mod groups;
+mod keys;
 mod limit;
 mod lists;
+mod named;
 mod pop;
 mod push;
+mod ranked;
 mod remove;
+#[cfg(all(test, not(loom)))]
+mod simulation;
+mod steer;
 mod subqueue;
 mod timers;
 mod unload;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
 use crossbeam_utils::CachePadded;
-use weir_queue::BuildError;
 use weir_queue::raw::sync::{AtomicU64, Mutex};
 use weir_queue::raw::{Alarm, Config, Fifo, Meter, Order, WaitList, nanos};
+use weir_queue::{BuildError, Overflow};
 
 use crate::job::Job;
+pub(crate) use blocked::Obstacle;
+pub(crate) use finish::Ended;
+pub(crate) use keys::Permit;
 use lists::Lists;
-pub(crate) use pop::{Next, Picker};
+pub(crate) use named::Named;
+pub(crate) use pop::{Next, Picker, UNKNOWN_WAIT};
 pub(crate) use push::{Jobs, Target};
-pub(crate) use remove::Locator;
+pub(crate) use remove::NotNow;
+pub(crate) use timers::Delay;
 
 /// Where a job waits for a worker.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -83,6 +102,15 @@ impl Lane {
     }
 }
 
+/// How a pool orders the tasks that users submit.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Discipline {
+    pub(crate) has_priorities: bool,
+    pub(crate) is_fair: bool,
+    /// The most jobs of one key that run at once.
+    pub(crate) key_limit: Option<usize>,
+}
+
 /// Names a sub-queue. That of a lane's own is the lane's number.
 pub(crate) type QueueId = usize;
 
@@ -94,7 +122,7 @@ const fn unloaded_queue(lane: Lane) -> QueueId {
     DUE + 1 + lane as usize
 }
 
-/// The sub-queues that every pool has. Those of groups come after them.
+/// The sub-queues that every pool has. Those of groups and keys come after them.
 const FIXED_QUEUES: usize = 2 * LANES + 1;
 
 /// The room that a list keeps after it has emptied, in entries or sub-queues.
@@ -125,12 +153,17 @@ pub(crate) struct Scheduler {
     barriers: CachePadded<[AtomicU64; LANES]>,
     lists: CachePadded<Mutex<Lists>>,
     totals: CachePadded<Totals>,
-    limit: limit::Limit,
-    /// In nanoseconds. With it, every job is listed, since any may expire.
+    limits: limit::Limits,
+    /// In nanoseconds.
     pub(crate) max_wait: Option<u64>,
+    pub(crate) is_fair: bool,
+    /// No job goes in a ring, since any may expire, or must wait for its key's turn.
+    lists_every_job: bool,
+    /// Whether any key has a name. A hint, which spares a refused submitter the lock.
+    has_names: AtomicBool,
     /// Time zero, for the times that are kept as nanoseconds.
     epoch: Instant,
-    /// Chooses the listed jobs whose times are measured.
+    /// Chooses the listed jobs whose waits are measured.
     meter: Meter,
     /// Workers that wait for a job.
     pub(crate) idle: Arc<WaitList>,
@@ -140,13 +173,13 @@ impl Scheduler {
     /// `alarm` wakes `on_due` when it is time to call [`fire`](Self::fire).
     pub(crate) fn new(
         config: &Config,
-        priorities: bool,
+        discipline: Discipline,
         alarm: Alarm,
         on_due: Waker,
     ) -> Result<Self, BuildError> {
         use Lane::{High, Inner, Low, Normal, Turns};
         config.check()?;
-        let order: &[Lane] = match priorities {
+        let order: &[Lane] = match discipline.has_priorities {
             true => &[Inner, Turns, High, Normal, Low],
             false => &[Inner, Turns, Normal],
         };
@@ -156,17 +189,25 @@ impl Scheduler {
             let capacity = config.capacity.filter(|_| lane.is_outer());
             others.push(Fifo::new(capacity, Arc::clone(&idle))?);
         }
+        let mut lists = Lists::new(config, alarm, on_due);
+        if discipline.is_fair {
+            let needs_oldest = config.max_wait.is_some() || config.overflow == Overflow::DropOldest;
+            lists.make_fair(discipline.key_limit, needs_oldest);
+        }
         Ok(Self {
             normal: Fifo::new(config.capacity, Arc::clone(&idle))?,
             others: others.into(),
             order,
             barriers: CachePadded::new([NO_BARRIER; LANES].map(AtomicU64::new)),
-            lists: CachePadded::new(Mutex::new(Lists::new(config, alarm, on_due))),
+            lists: CachePadded::new(Mutex::new(lists)),
             totals: CachePadded::default(),
-            limit: limit::Limit::new(config),
+            limits: limit::Limits::new(config),
+            is_fair: discipline.is_fair,
+            lists_every_job: discipline.is_fair || config.max_wait.is_some(),
+            has_names: AtomicBool::new(false),
             max_wait: config.max_wait.map(nanos),
             epoch: Instant::now(),
-            meter: Meter::default(),
+            meter: Meter::thorough(),
             idle,
         })
     }
@@ -194,11 +235,16 @@ impl Scheduler {
         self.barriers[lane as usize].load(Acquire)
     }
 
-    fn now(&self) -> u64 {
+    /// In nanoseconds, like all the times that the scheduler keeps.
+    pub(crate) fn now(&self) -> u64 {
+        #[cfg(all(test, not(loom)))]
+        if let Some(now) = simulation::NOW.get() {
+            return now;
+        }
         nanos(self.epoch.elapsed())
     }
 
-    fn time(&self, nanos: u64) -> Instant {
+    pub(crate) fn time(&self, nanos: u64) -> Instant {
         self.epoch + Duration::from_nanos(nanos)
     }
 
@@ -228,11 +274,6 @@ impl Scheduler {
     /// Wakes an idle worker if a job could start.
     pub(crate) fn wake_worker(&self) {
         (self.idle).pass_on(WaitList::URGENT, || self.has_any_work().into());
-    }
-
-    /// Has every submitter that waits for room look again.
-    pub(crate) fn wake_submitters(&self) {
-        (self.lanes()).for_each(|lane| self.ring(lane).senders().notify_all());
     }
 
     /// How many jobs were ever accepted. Read it after any count of their ends.

@@ -11,31 +11,54 @@ use weir_queue::DropReason;
 use weir_queue::raw::{Delivery, Fifo, nanos};
 
 use super::lists::Locked;
-use super::{LANES, Lane, NO_BARRIER, QueueId, Scheduler};
+use super::{LANES, Lane, NO_BARRIER, Permit, QueueId, Scheduler};
 use crate::job::{Job, Phase};
 
 /// How many jobs a worker takes from earlier lanes before it looks at a later one out of turn.
-const MOST_PASSES: u8 = 32;
+pub(super) const MOST_PASSES: u8 = 32;
+
+/// The wait of a job that was not timed when it came.
+pub(crate) const UNKNOWN_WAIT: u64 = u64::MAX;
 
 /// A job that has left the scheduler, to be run.
 #[must_use]
 pub(crate) struct Next {
     pub(crate) job: Job,
     pub(crate) lane: Lane,
-    /// If it is a sample, how many jobs it stands for; else 0.
+    /// If its wait is a sample, how many jobs that stands for; else 0.
     pub(crate) span: u32,
+    /// In nanoseconds.
+    pub(crate) waited: u64,
+    /// Its key or its group is charged for its time, so it must be timed.
+    pub(crate) is_charged: bool,
+    /// It leaves jobs that its group's limit holds back, in a pool with `target_wait` and no keys.
+    pub(crate) was_held: bool,
+    pub(crate) permit: Option<Permit>,
     /// Why it must be dropped instead.
     pub(crate) reason_to_drop: Option<DropReason>,
 }
 
 impl Next {
     #[inline]
-    pub(super) fn new(lane: Lane, job: Job, span: u32) -> Self {
+    pub(crate) fn new(lane: Lane, job: Job) -> Self {
         Self {
             job,
             lane,
-            span,
+            span: 0,
+            waited: UNKNOWN_WAIT,
+            is_charged: false,
+            was_held: false,
+            permit: None,
             reason_to_drop: None,
+        }
+    }
+
+    #[inline]
+    fn from_ring(lane: Lane, Delivery { item, span, waited }: Delivery<Job>) -> Self {
+        Self {
+            span,
+            waited,
+            ..Self::new(lane, item)
         }
     }
 }
@@ -61,12 +84,13 @@ impl Picker {
 
 impl Scheduler {
     /// The loop in which a busy pool spends its time. It passes jobs from the rings to `run`, or to
-    /// `start` if they need more than that, until it meets anything unusual. Go on with
+    /// `start` if they need more than that, until it meets anything unusual or has passed `most`. Go on with
     /// [`pop`](Self::pop), which also explains `may_start`.
     #[inline(always)]
     pub(crate) fn pop_quickly(
         &self,
         picker: &mut Picker,
+        mut most: u64,
         may_start: impl Fn() -> bool,
         run: impl Fn(Job),
         start: impl Fn(Next),
@@ -80,7 +104,8 @@ impl Scheduler {
         if is_clear() {
             picker.balance = 0;
         }
-        while is_clear() {
+        while most > 0 && is_clear() {
+            most -= 1;
             let took = if inner.is_empty() {
                 self.take_quickly(Lane::Normal, &self.normal, &may_start, &run, &start)
             } else {
@@ -108,7 +133,7 @@ impl Scheduler {
             #[inline(always)]
             |serial| serial < self.barrier(lane) && may_start(),
             run,
-            |Delivery { item, span }| start(Next::new(lane, item, span)),
+            |delivery| start(Next::from_ring(lane, delivery)),
         )
     }
 
@@ -160,8 +185,8 @@ impl Scheduler {
             let barrier = self.barrier(lane);
             if barrier == NO_BARRIER || ring.taken() < barrier {
                 let admits = |serial| serial < self.barrier(lane) && may_start();
-                if let Some(Delivery { item, span }) = ring.take_if(admits) {
-                    return Some(Next::new(lane, item, span));
+                if let Some(delivery) = ring.take_if(admits) {
+                    return Some(Next::from_ring(lane, delivery));
                 }
                 // Unless a listed job is next by now, there is none, or its submitter is writing it.
                 if ring.taken() < self.barrier(lane) {
@@ -191,8 +216,8 @@ impl Scheduler {
         let lists = &self.lock().lists;
         let in_rings: usize = self.lanes().map(|lane| self.ring(lane).len()).sum();
         let ready = lists.lanes.iter().flat_map(|lane| lane.ready.iter());
-        // Each of them has at least one.
-        let enough = ready.take(count + 1);
+        // Each of them has at least one, apart from the one of key 0.
+        let enough = ready.chain(lists.keys.ready.iter()).take(count + 2);
         let listed: usize = enough.map(|id| lists.queues[id].startable()).sum();
         in_rings + listed > count
     }
@@ -229,34 +254,37 @@ impl Locked<'_> {
     /// Unlists the job at `index` for a thread that will run it, unless it is too late for that.
     #[inline(always)]
     pub(super) fn deliver(&mut self, id: QueueId, index: usize) -> Next {
+        let is_timer = self.lists.queues[id].entry(index).is_timer;
         let (job, queued_at, span) = self.unlist(id, index);
         let (sched, queue) = (self.sched, &self.lists.queues[id]);
-        let max_wait = sched.max_wait.filter(|_| queue.expires);
-        let wait = match span > 0 || max_wait.is_some() {
-            true => sched.now().saturating_sub(queued_at),
-            false => 0,
-        };
-        let mut next = Next::new(queue.lane, job, span);
+        let max_wait = sched.max_wait.filter(|_| queue.expires && !is_timer);
+        let mut next = Next::new(queue.lane, job);
+        if queued_at > 0 || span > 0 {
+            (next.span, next.waited) = (span, sched.now().saturating_sub(queued_at));
+        }
         if self.lists.phase >= Phase::Stopping {
             next.reason_to_drop = Some(DropReason::Cancelled);
-        } else if max_wait.is_some_and(|max_wait| wait > max_wait) {
+        } else if queued_at > 0 && max_wait.is_some_and(|max_wait| next.waited > max_wait) {
             next.reason_to_drop = Some(DropReason::Expired);
-        } else {
-            self.count_running(id);
-            self.lists.lanes[next.lane as usize].delivered += 1;
-            if span > 0 {
-                let now = sched.time(queued_at + wait);
-                sched.ring(next.lane).waits().record(wait, span, now);
-            }
         }
-        self.update(id);
+        match next.reason_to_drop {
+            Some(reason) => self.count_dropped(id, reason),
+            None => self.count_running(id, &mut next),
+        }
+        self.update_after_departure(id);
         next
     }
 
-    /// Counts a job against its sub-queue's limit, if that has one.
+    /// Counts a job that is starting against its group's limit and its key, where it has those.
     #[inline]
-    pub(super) fn count_running(&mut self, id: QueueId) {
+    pub(super) fn count_running(&mut self, id: QueueId, next: &mut Next) {
+        let key = self.key_of(id);
         let queue = &mut self.lists.queues[id];
-        queue.running += usize::from(queue.limit.is_some());
+        if key != Some(id) {
+            queue.running += usize::from(queue.limit.is_some());
+        }
+        next.is_charged = key.is_some() || queue.account.is_some();
+        next.was_held = next.is_charged && key.is_none() && queue.is_backlogged();
+        next.permit = key.map(|key| self.take_permit(key));
     }
 }

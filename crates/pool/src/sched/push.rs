@@ -3,12 +3,13 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use weir_queue::Refusal;
 use weir_queue::raw::Miss;
+use weir_queue::{DropReason, Refusal};
 
+use super::limit::Shortage;
 use super::lists::Locked;
-use super::{Lane, Locator, Next, QueueId, Scheduler, unloaded_queue};
-use crate::job::{Job, Phase};
+use super::{Lane, Next, QueueId, Scheduler, unloaded_queue};
+use crate::job::{Job, Locator, Phase};
 
 /// Jobs that are made only as they are accepted, so that a refused task stays with its submitter.
 /// It has as many as it says, at least one, and making one runs no user's code.
@@ -25,12 +26,14 @@ impl<I: ExactSizeIterator<Item = Job> + ?Sized> Jobs for I {}
 pub(crate) struct Target<'a> {
     pub(crate) lane: Lane,
     pub(crate) queue: QueueId,
+    /// Unless it is 0, the scheduler replaces `queue` with that of this key.
+    pub(crate) key: u64,
     /// It is not to go in the ring.
     pub(crate) is_listed: bool,
     /// Where to note the job's whereabouts, so that it can be removed.
     pub(crate) locator: Option<&'a Locator>,
-    /// The lane's limit does not apply.
-    is_beyond_limit: bool,
+    /// No limit applies.
+    pub(super) is_beyond_limit: bool,
     /// `Full` need not be exact, since its submitter will only wait and try again. Measuring a ring
     /// that is nearly full would take from the workers the cache line that they write for every job.
     pub(crate) is_patient: bool,
@@ -56,14 +59,6 @@ impl<'a> Target<'a> {
         }
     }
 
-    /// For a job that is accepted although its lane is full. It goes ahead of the others, unless it
-    /// has a group in which to keep its order.
-    #[inline]
-    pub(crate) fn beyond_limit(mut self) -> Self {
-        self.is_beyond_limit = !self.move_to(Lane::Inner);
-        self
-    }
-
     /// Changes the lane, and returns true, unless the job has a group.
     #[inline]
     fn move_to(&mut self, lane: Lane) -> bool {
@@ -84,6 +79,13 @@ impl<'a> Target<'a> {
 }
 
 impl Scheduler {
+    /// For a job that is accepted although there is no room. It goes ahead of the others, unless it has
+    /// a group or a key in which to keep its order.
+    pub(crate) fn beyond_limit<'a>(&self, mut to: Target<'a>) -> Target<'a> {
+        to.is_beyond_limit = self.is_fair || !to.move_to(Lane::Inner);
+        to
+    }
+
     /// For a job that a task submits during a drain. It goes behind all others, in any lane, unless
     /// it has a group. It cannot starve there, since nothing more enters the other lanes.
     pub(crate) fn late<'a>(&self, mut to: Target<'a>) -> Target<'a> {
@@ -95,7 +97,7 @@ impl Scheduler {
     /// Whether `to` is one whose jobs wait in the ring whenever they can.
     #[inline(always)]
     pub(super) fn may_use_ring(&self, to: Target<'_>) -> bool {
-        !to.is_listed && self.max_wait.is_none()
+        !to.is_listed && !self.lists_every_job
     }
 
     /// Whether this job goes in the ring, which never holds more than the limit.
@@ -127,14 +129,16 @@ impl Scheduler {
         self.push_locked(to, &mut jobs)
     }
 
-    /// Like [`push`](Self::push), for a submitter that spins for room, and must keep off the lock.
+    /// Like [`push`](Self::push), for a submitter that spins for room in the lane, and must keep off
+    /// the lock. Returns false if it is to go on waiting there.
     #[inline]
     pub(crate) fn push_again<I: Jobs + ?Sized>(&self, to: Target<'_>, jobs: &mut I) -> bool {
         let ring = self.ring(to.lane);
         match self.is_for_ring(to).then(|| self.put(to, jobs)) {
             Some(Ok(())) => true,
             Some(Err(Miss::NotYet)) => false,
-            _ => ring.room() > 0 && self.push(to, jobs) != Err(Refusal::Full),
+            _ if ring.room() == 0 => false,
+            _ => self.push(to, jobs) != Err(Refusal::Full) || self.may_have_own_limit(to),
         }
     }
 
@@ -143,25 +147,52 @@ impl Scheduler {
         (self.ring(to.lane).put(jobs)).map(|serial| to.note_serial(serial))
     }
 
-    /// Makes the peak exact for a lane that is full. Its ring does that itself if nothing is listed.
+    /// Makes the peak exact for a lane that has refused a job. Its ring does that if nothing is listed.
     pub(crate) fn note_full(&self, lane: Lane) {
         if self.totals.listed[lane as usize].load(Relaxed) > 0 {
-            self.ring(lane).raise_peak(self.limit().unwrap_or(0));
+            let len = match self.is_fair || self.is_steered() {
+                true => self.len(lane).min(self.limits.capacity),
+                false => self.limit(lane).unwrap_or(0),
+            };
+            self.ring(lane).raise_peak(len);
         }
+    }
+
+    /// Locks, and unless the pool is closed to `to`, calls `enter` with the sub-queue of its key in place.
+    #[inline(always)]
+    pub(super) fn enter<R>(
+        &self,
+        mut to: Target<'_>,
+        enter: impl FnOnce(&mut Locked<'_>, Target<'_>) -> Result<R, Refusal>,
+    ) -> Result<R, Refusal> {
+        let mut locked = self.lock();
+        match locked.lists.phase {
+            Phase::Running => {}
+            Phase::Draining if to.is_late => {}
+            _ => return Err(Refusal::Closed),
+        }
+        if to.key != 0 {
+            to.queue = locked.open_key(to.key);
+        }
+        let outcome = enter(&mut locked, to);
+        if to.key != 0 {
+            locked.close_key(to.queue);
+        }
+        outcome
     }
 
     fn push_locked(&self, to: Target<'_>, jobs: &mut dyn Jobs) -> Result<(), Refusal> {
-        let mut locked = self.lock();
-        locked.check_open(to)?;
-        if locked.oldest_if_full(to).is_some() {
-            return Err(Refusal::Full);
-        }
-        locked.store(to, jobs);
-        Ok(())
+        self.enter(to, |locked, to| match locked.shortage(to) {
+            Some(_) => Err(Refusal::Full),
+            None => {
+                locked.store(to, jobs);
+                Ok(())
+            }
+        })
     }
 
-    /// Like [`push`](Self::push), but if the lane is full it takes out its oldest job, and returns
-    /// that. If the lane is still full, because its limit was lowered, it accepts nothing.
+    /// Like [`push`](Self::push), but if there is no room it takes out the oldest of the jobs that are
+    /// in the way, and returns that. If more are, because a limit was lowered, it accepts nothing.
     ///
     /// The new job is in before the caller drops the old one. Otherwise a drop handler that submits
     /// its task again would find room, and be called again for ever.
@@ -172,75 +203,97 @@ impl Scheduler {
         to: Target<'_>,
         jobs: &mut dyn Jobs,
     ) -> Result<Option<Job>, Refusal> {
-        let mut locked = self.lock();
-        locked.check_open(to)?;
-        let mut evicted = None;
-        while let Some(oldest) = locked.oldest_if_full(to) {
-            if evicted.is_some() {
-                return Ok(evicted);
+        self.enter(to, |locked, to| {
+            locked.lists.keys.replacing = locked.key_of(to.queue);
+            let outcome = locked.replace_oldest(to, jobs);
+            if let Some(key) = locked.lists.keys.replacing.take() {
+                locked.update(key);
             }
-            evicted = locked.evict(to.lane, oldest);
-            // If the ring has moved on, a worker has taken that job and so made room.
-            if evicted.is_none() && self.ring(to.lane).taken() == oldest {
-                return Err(Refusal::Full);
-            }
-        }
-        locked.store(to, jobs);
-        Ok(evicted)
+            outcome
+        })
     }
 
-    /// Accepts a job without queueing it, for a caller that will drop it.
-    pub(crate) fn accept(&self, to: Target<'_>, jobs: &mut dyn Jobs) -> Result<Job, Refusal> {
-        let locked = self.lock();
-        locked.check_open(to)?;
-        locked.count_accepted();
-        Ok(jobs.supply())
+    /// Accepts a job without queueing it, for a caller that will drop it for this reason.
+    pub(crate) fn accept(
+        &self,
+        to: Target<'_>,
+        jobs: &mut dyn Jobs,
+        reason: DropReason,
+    ) -> Result<Job, Refusal> {
+        self.enter(to, |locked, to| Ok(locked.accept(to, jobs, reason)))
     }
 
-    /// Accepts a job for a caller that will run one. In a sub-queue with a limit that is the oldest,
-    /// which keeps their order, and it says `Full` if no more may run.
+    /// Accepts a job for a caller that will run one. For a key, or a group with a limit, that is the
+    /// oldest, which keeps their order, and it says `Full` if no more may run.
     pub(crate) fn accept_to_run(
         &self,
         to: Target<'_>,
         jobs: &mut dyn Jobs,
     ) -> Result<Next, Refusal> {
-        let mut locked = self.lock();
-        locked.check_open(to)?;
-        let queue = &locked.lists.queues[to.queue];
-        if queue.headroom() == 0 {
-            return Err(Refusal::Full);
-        }
-        if queue.limit.is_some() && queue.len() > 0 {
-            let oldest = locked.deliver(to.queue, 0);
-            locked.store(to, jobs);
-            return Ok(oldest);
-        }
-        locked.count_accepted();
-        locked.count_running(to.queue);
-        locked.update(to.queue);
-        Ok(Next::new(to.lane, jobs.supply(), 0))
+        self.enter(to, |locked, to| {
+            let queue = &locked.lists.queues[to.queue];
+            if queue.headroom() == 0 {
+                return Err(Refusal::Full);
+            }
+            if (queue.limit.is_some() || to.key != 0) && queue.len() > 0 {
+                let oldest = locked.deliver(to.queue, 0);
+                locked.store(to, jobs);
+                return Ok(oldest);
+            }
+            locked.count_accepted(to.queue);
+            let mut next = Next::new(to.lane, jobs.supply());
+            let arrival = locked.lists.arrivals;
+            locked.lists.arrivals += 1;
+            let is_sample = self.meter.wants_sample(arrival);
+            (next.waited, next.span) = (
+                0,
+                if is_sample {
+                    self.meter.sample(arrival, self.now())
+                } else {
+                    0
+                },
+            );
+            locked.count_running(to.queue, &mut next);
+            locked.update(to.queue);
+            Ok(next)
+        })
     }
 }
 
 impl Locked<'_> {
-    #[inline]
-    fn check_open(&self, to: Target<'_>) -> Result<(), Refusal> {
-        match self.lists.phase {
-            Phase::Running => Ok(()),
-            Phase::Draining if to.is_late => Ok(()),
-            _ => Err(Refusal::Closed),
+    /// The work of [`push_evicting`](Scheduler::push_evicting).
+    fn replace_oldest(
+        &mut self,
+        to: Target<'_>,
+        jobs: &mut dyn Jobs,
+    ) -> Result<Option<Job>, Refusal> {
+        let (ring, mut evicted) = (self.sched.ring(to.lane), None);
+        while evicted.is_none() {
+            let oldest = ring.taken();
+            let Some(shortage) = self.shortage(to) else {
+                break;
+            };
+            evicted = self.evict(to.lane, shortage, oldest);
+            // If the ring has moved on, a worker has taken that job and so made room.
+            if evicted.is_none() && ring.taken() == oldest {
+                // Either it is being written, or all that are in the way are due timers.
+                let drop_new = || Some(self.accept(to, jobs, DropReason::Overflow));
+                return ring.is_empty().then(drop_new).ok_or(Refusal::Full);
+            }
+            // A job for a job is all that can be done if the next one has only taken its place.
+            let is_nearer = |now: Shortage| now.excess < shortage.excess;
+            if evicted.is_some() && self.shortage(to).is_some_and(is_nearer) {
+                return Ok(evicted);
+            }
         }
+        self.store(to, jobs);
+        Ok(evicted)
     }
 
-    /// If there is no room for `to`, returns the serial of the oldest job in its lane's ring.
-    #[inline(always)]
-    fn oldest_if_full(&mut self, to: Target<'_>) -> Option<u64> {
-        let sent = self.suspend(to.lane);
-        let is_limited = to.lane.is_outer() && !to.is_beyond_limit;
-        let limit = self.sched.limit().filter(|_| is_limited)?;
-        let oldest = self.sched.ring(to.lane).taken();
-        let len = (sent - oldest) as usize + self.lists.lanes[to.lane as usize].len;
-        (len >= limit).then_some(oldest)
+    fn accept(&mut self, to: Target<'_>, jobs: &mut dyn Jobs, reason: DropReason) -> Job {
+        self.count_accepted(to.queue);
+        self.count_dropped(to.queue, reason);
+        jobs.supply()
     }
 
     /// Queues at least one of `jobs`, for which there is room.

@@ -1,66 +1,84 @@
 //! The ways out of the scheduler other than a worker's turn: by name, by age, and at a shutdown.
 
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
+use weir_queue::DropReason;
+use weir_queue::raw::sys::thread_address;
+
+use super::keys::KEY_ZERO;
+use super::limit::Shortage;
 use super::lists::Locked;
 use super::{DUE, Lane, Next, QueueId, Scheduler, unloaded_queue};
-use crate::job::{Job, Phase};
+use crate::job::{Job, Locator, Phase};
 
-/// Where one job is listed, or will be if it is unloaded. It may outlive the job, and then
-/// finds nothing.
-///
-/// It is read under the scheduler's lock. It is set there too, or else before the job's handle exists,
-/// so Relaxed is enough.
-#[derive(Default)]
-pub(crate) struct Locator {
-    /// One more than the sub-queue, or 0 for none.
-    queue: AtomicUsize,
-    id: AtomicU64,
-}
+/// How soon a waiter looks again at a job whose key is at its limit. Whoever ends the key's running job
+/// mostly starts the next, so this matters only when every worker has turned to waiting.
+const KEY_RETRY: Duration = Duration::from_millis(1);
 
-impl Locator {
-    pub(super) fn set(&self, queue: QueueId, id: u64) {
-        self.queue.store(queue + 1, Relaxed);
-        self.id.store(id, Relaxed);
-    }
+/// Why a waiter cannot run the job that it waits for.
+pub(crate) enum NotNow {
+    /// Another thread has taken it.
+    Gone,
+    /// It may be able to at this time.
+    Until(Instant),
+    /// The job must follow one that this thread is in the middle of.
+    Never,
 }
 
 impl Scheduler {
     /// Locks, and makes sure that a job is not in a ring. Returns its sub-queue and its id.
     fn locate(&self, locator: &Locator) -> Option<(Locked<'_>, QueueId, u64)> {
         let mut locked = self.lock();
-        let queue = locator.queue.load(Relaxed).checked_sub(1)?;
-        let (lane, id) = (locked.lists.queues[queue].lane, locator.id.load(Relaxed));
+        let (queue, id) = locator.get()?;
+        // If it was a key's, the sub-queue may be gone or be another's, where no job has this id.
+        let lane = locked.lists.queues.get(queue)?.lane;
         if queue == unloaded_queue(lane) {
             locked = locked.unload_all(lane, id + 1);
         }
         Some((locked, queue, id))
     }
 
-    /// Takes a job out to be dropped, if it is still waiting. Also returns whether it is accepted.
+    /// Takes a job out to be cancelled, if it is still waiting. Also returns whether it is accepted.
     pub(crate) fn remove(&self, locator: &Locator) -> Option<(Job, bool)> {
         let (mut locked, queue, id) = self.locate(locator)?;
         if let Some(index) = locked.lists.queues[queue].find(id) {
-            return Some((locked.remove(queue, index), true));
+            return Some((locked.remove(queue, index, DropReason::Cancelled), true));
         }
         // The id of a timer is its time, which another may be given once it has gone.
-        locator.queue.store(0, Relaxed);
+        locator.clear();
         (queue == DUE).then(|| locked.withdraw(id))?
     }
 
-    /// Takes a job out to be run by its waiter. If it is not due, says when it will be.
-    pub(crate) fn take(&self, locator: &Locator) -> Result<Next, Option<Instant>> {
-        let (mut locked, queue, id) = self.locate(locator).ok_or(None)?;
+    /// Takes a job out to be run by its waiter. Of a serial key it takes the first job, which
+    /// the other cannot start before. Also returns whether it is the one that was asked for.
+    pub(crate) fn take(&self, locator: &Locator) -> Result<(Next, bool), NotNow> {
+        let (mut locked, mut queue, mut id) = self.locate(locator).ok_or(NotNow::Gone)?;
         if queue == DUE {
             // The timer thread may be busy, and this waiter would then look again and again.
             locked.fire();
             if locked.lists.timers.pending.contains_key(&id) {
-                return Err(Some(self.time(id)));
+                return Err(NotNow::Until(self.time(id)));
             }
+            (queue, id) = locator.get().ok_or(NotNow::Gone)?;
         }
-        let index = locked.lists.queues[queue].find(id).ok_or(None)?;
-        Ok(locked.deliver(queue, index))
+        let waiting = &locked.lists.queues[queue];
+        let index = waiting.find(id).ok_or(NotNow::Gone)?;
+        if waiting.headroom() == 0 {
+            return Err(match locked.is_held_by_caller(queue) {
+                true => NotNow::Never,
+                false => NotNow::Until(Instant::now() + KEY_RETRY),
+            });
+        }
+        let taken = if waiting.limit == Some(1) { 0 } else { index };
+        Ok((locked.deliver(queue, taken), taken == index))
+    }
+
+    /// Whether a job must follow one that this thread is in the middle of.
+    pub(crate) fn is_behind_caller(&self, locator: &Locator) -> bool {
+        let located = self.is_fair.then(|| self.locate(locator)).flatten();
+        located.is_some_and(|(mut locked, queue, id)| {
+            locked.lists.queues[queue].find(id).is_some() && locked.is_held_by_caller(queue)
+        })
     }
 
     /// Takes out, one at a time, the jobs that have outstayed `max_wait` by now.
@@ -72,7 +90,8 @@ impl Scheduler {
                 let (id, queued_at) = locked.first_to_expire(lane)?;
                 (queued_at < cutoff).then_some(id)
             })?;
-            Some(locked.remove(id, 0))
+            let index = locked.lists.queues[id].oldest();
+            Some(locked.remove(id, index, DropReason::Expired))
         })
     }
 
@@ -91,6 +110,9 @@ impl Scheduler {
     pub(crate) fn close(&self, phase: Phase) -> Vec<(Job, bool)> {
         let mut locked = self.lock();
         locked.lists.phase = locked.lists.phase.max(phase);
+        if phase == Phase::Stopping {
+            locked.order_keys_by_age();
+        }
         // No plain job is accepted any more, so nothing resumes the rings.
         self.lanes().for_each(|lane| _ = locked.suspend(lane));
         let (withdrawn, alarm) = locked.withdraw_all();
@@ -119,37 +141,62 @@ impl Scheduler {
             let is_older = |serial| listed.is_none_or(|(_, position)| serial < position);
             match self.ring(lane).evict_if(&is_older) {
                 Some(evicted) => Some(evicted.item),
-                None => Some(locked.remove(listed?.0, 0)),
+                None => Some(locked.remove(listed?.0, 0, DropReason::Cancelled)),
             }
         })
     }
 }
 
 impl Locked<'_> {
+    /// Whether `id` is a key at its limit, all of whose running jobs are on this thread.
+    fn is_held_by_caller(&mut self, id: QueueId) -> bool {
+        self.lists.queues[id].headroom() == 0
+            && self.lists.account(id).only_runner == thread_address()
+    }
+
     /// Unlists the job at `index`, which will be dropped.
-    pub(super) fn remove(&mut self, id: QueueId, index: usize) -> Job {
+    pub(super) fn remove(&mut self, id: QueueId, index: usize, reason: DropReason) -> Job {
+        self.count_dropped(id, reason);
         let (job, ..) = self.unlist(id, index);
-        self.update(id);
+        self.update_after_departure(id);
         job
     }
 
-    /// Takes out the oldest job of a lane, in whose ring the oldest has the serial `oldest`.
-    pub(super) fn evict(&mut self, lane: Lane, oldest: u64) -> Option<Job> {
-        let ring = self.sched.ring(lane);
-        match self.lists.oldest(lane) {
-            Some((id, entry)) if entry.position() <= oldest => Some(self.remove(id, 0)),
-            _ => Some(ring.evict_if(&|serial| serial == oldest)?.item),
+    /// Takes out the oldest of the jobs that count towards a shortage. The oldest in the lane's ring has
+    /// the serial `oldest`.
+    pub(super) fn evict(&mut self, lane: Lane, shortage: Shortage, oldest: u64) -> Option<Job> {
+        let (lists, is_fair) = (&mut *self.lists, self.sched.is_fair);
+        let listed = match (shortage.own, shortage.is_of_slots) {
+            (Some(KEY_ZERO), true) if is_fair => lists.oldest_without_key(lane),
+            (Some(KEY_ZERO), false) if is_fair => lists.oldest_ready(lane),
+            (Some(own), _) => lists.queues[own].front().map(|entry| (own, entry)),
+            (None, false) if !is_fair => lists.oldest_ready(lane),
+            (None, _) => lists.oldest(lane),
+        };
+        match listed.filter(|(_, entry)| shortage.own.is_some() || entry.position() <= oldest) {
+            Some((id, _)) => {
+                let queue = &self.lists.queues[id];
+                let index = Some(queue.oldest()).filter(|_| queue.len() > queue.timers)?;
+                Some(self.remove(id, index, DropReason::Overflow))
+            }
+            None => Some(
+                self.sched
+                    .ring(lane)
+                    .evict_if(&|serial| serial == oldest)?
+                    .item,
+            ),
         }
     }
 
-    /// The sub-queue of a lane whose first job is the next to expire, and when that job came.
+    /// The sub-queue of a lane whose oldest job is the next to expire, and when that job came.
     fn first_to_expire(&mut self, lane: Lane) -> Option<(QueueId, u64)> {
         // In an outer lane every job expires. In the others only those of the lane's own can.
         let id = match lane.is_outer() {
             true => self.lists.oldest(lane)?.0,
             false => lane as usize,
         };
-        let queue = Some(&self.lists.queues[id]).filter(|queue| queue.expires)?;
-        Some((id, queue.front()?.queued_at))
+        let queue = &self.lists.queues[id];
+        (queue.expires && queue.len() > queue.timers)
+            .then(|| (id, queue.entry(queue.oldest()).queued_at))
     }
 }

@@ -3,6 +3,8 @@
 use std::collections::VecDeque;
 
 use super::Lane;
+use super::account::Account;
+use super::ranked::BY_AGE;
 use crate::job::Job;
 
 /// Orders the jobs of a lane. The high half is a job's *position*: how many jobs had entered the lane's
@@ -19,13 +21,15 @@ pub(super) const UNLOADED: u64 = u64::MAX;
 
 /// A listed job.
 pub(super) struct Entry {
-    /// What a [`Locator`](super::Locator) finds it by. Ids rise along a sub-queue.
+    /// What a [`Locator`](crate::job::Locator) finds it by. Ids rise along a sub-queue.
     pub(super) id: u64,
     pub(super) age: Age,
-    /// When it came, if it is a sample or can expire.
+    /// When it came, if it is a sample, can expire or has a named key; else 0.
     pub(super) queued_at: u64,
     /// If it is a sample, how many jobs it stands for; else 0.
     pub(super) span: u32,
+    /// It was delayed or is periodic, in a fair pool, and so neither expires nor is evicted.
+    pub(super) is_timer: bool,
     /// `None` if the job was removed, which leaves a gap.
     pub(super) job: Option<Job>,
 }
@@ -47,11 +51,18 @@ pub(super) struct SubQueue {
     kept: usize,
     /// The entries that are not gaps.
     len: usize,
-    /// Whether its lane has it among the ready sub-queues or the held ones. `None` if it is empty.
+    /// Of those, the ones that are due timers of a key.
+    pub(super) timers: usize,
+    /// Whether its lane has it among the ready sub-queues or the held ones, if either. For a key it only
+    /// says whether it is among those in the order of age.
     pub(super) is_ready: Option<bool>,
-    /// Its key [there](super::by_age::ByAge).
-    pub(super) key: Age,
-    /// The most jobs that may run at once, and if there is such a limit, how many do.
+    /// If it is a key's, when its turn comes.
+    pub(super) turn: u128,
+    /// The ranks under which it is [filed](super::ranked::Ranked).
+    pub(super) filed: [u128; 2],
+    /// If it has a limit of its own on waiting jobs.
+    pub(super) account: Option<Box<Account>>,
+    /// The most jobs that may run at once. If there is such a limit, or it is a key's, how many do.
     pub(super) limit: Option<usize>,
     pub(super) running: usize,
 }
@@ -75,13 +86,42 @@ impl SubQueue {
         self.entries.front()
     }
 
-    pub(super) fn first_age(&self) -> Age {
-        self.entries[0].age
+    /// The age of its [oldest](Self::oldest) job, or else its turn.
+    #[inline]
+    pub(super) fn rank(&self, by: usize) -> u128 {
+        if by == BY_AGE {
+            self.entries[self.oldest()].age
+        } else {
+            self.turn
+        }
+    }
+
+    /// Whether it is that of a key.
+    #[inline]
+    pub(super) fn is_keyed(&self) -> bool {
+        (self.account.as_ref()).is_some_and(|account| account.key.is_some())
+    }
+
+    pub(super) fn entry(&self, index: usize) -> &Entry {
+        &self.entries[index]
+    }
+
+    /// The index of the oldest job that may expire or be evicted, or else of the first.
+    #[inline]
+    pub(super) fn oldest(&self) -> usize {
+        let may_drop = |entry: &Entry| entry.job.is_some() && !entry.is_timer;
+        let found = (self.timers > 0).then(|| self.entries.iter().position(may_drop));
+        found.flatten().unwrap_or(0)
     }
 
     /// How many more of its jobs may run.
     pub(super) fn headroom(&self) -> usize {
         self.limit.map_or(usize::MAX, |limit| limit - self.running)
+    }
+
+    /// Whether its limit holds any job back.
+    pub(super) fn is_backlogged(&self) -> bool {
+        self.len > self.headroom()
     }
 
     /// How many of its jobs could start now.
@@ -91,6 +131,7 @@ impl SubQueue {
 
     #[inline(always)]
     pub(super) fn push(&mut self, entry: Entry) {
+        self.timers += usize::from(entry.is_timer);
         self.entries.push_back(entry);
         self.len += 1;
     }
@@ -101,13 +142,14 @@ impl SubQueue {
         self.entries[index].job.is_some().then_some(index)
     }
 
-    /// Takes out the job at `index`, which is 0 or came from [`find`](Self::find). Returns it with
+    /// Takes out the job at `index`, which is not that of a gap. Returns it with
     /// its `queued_at` and its `span`.
     #[inline(always)]
     pub(super) fn remove(&mut self, index: usize) -> (Job, u64, u32) {
         let entry = &mut self.entries[index];
         let job = entry.job.take().expect("the index is that of a job");
         let removed = (job, entry.queued_at, entry.span);
+        self.timers -= usize::from(entry.is_timer);
         self.len -= 1;
         if index == 0 {
             self.entries.pop_front();

@@ -1,23 +1,31 @@
 //! Jobs that are not due yet. They are kept in one ordered map, with one alarm for the earliest, and
-//! are accepted when they move to the [`DUE`] sub-queue.
+//! are accepted when they move to the [`DUE`] sub-queue. In a fair pool each moves to the end of its
+//! key's instead, and gets a new id there.
 //!
-//! A job's id is the time at which it is due, in nanoseconds, and so it needs no new one when it
+//! Any other job's id is the time at which it is due, in nanoseconds, and so it needs no new one when it
 //! moves. The time is put off by a nanosecond or so if need be, so that ids rise along that sub-queue.
 
 use std::collections::BTreeMap;
 use std::task::Waker;
 use std::time::Instant;
 
-use weir_queue::Refusal;
 use weir_queue::raw::{Alarm, nanos};
+use weir_queue::{DropReason, Refusal};
 
 use super::lists::{Locked, increment};
-use super::{DUE, Locator, Scheduler};
+use super::{DUE, Lane, QueueId, Scheduler};
 use crate::job::{Job, Phase};
 
+/// When and how a job is to run.
+#[derive(Clone, Copy)]
+pub(crate) struct Delay {
+    pub(crate) due: Instant,
+    pub(crate) key: u64,
+    pub(crate) is_periodic: bool,
+}
+
 pub(super) struct Timers {
-    /// With whether each is periodic.
-    pub(super) pending: BTreeMap<u64, (Job, bool)>,
+    pub(super) pending: BTreeMap<u64, (Job, Delay)>,
     /// The id of the last job that fell due.
     last_fired: u64,
     /// Set for the first of them, or for an earlier time.
@@ -46,13 +54,11 @@ impl Timers {
 }
 
 impl Scheduler {
-    /// Keeps a job until `due`. `make` is called under the lock unless the job is refused, and may
+    /// Keeps a job until it is due. `make` is called under the lock unless the job is refused, and may
     /// still decline.
     pub(crate) fn delay(
         &self,
-        due: Instant,
-        locator: Option<&Locator>,
-        is_periodic: bool,
+        delay: Delay,
         make: &mut dyn FnMut() -> Option<Job>,
     ) -> Result<(), Refusal> {
         let mut locked = self.lock();
@@ -60,7 +66,8 @@ impl Scheduler {
             return Err(Refusal::Closed);
         }
         let timers = &mut locked.lists.timers;
-        let mut id = nanos(due.saturating_duration_since(self.epoch)).max(timers.last_fired + 1);
+        let mut id =
+            nanos(delay.due.saturating_duration_since(self.epoch)).max(timers.last_fired + 1);
         while timers.pending.contains_key(&id) {
             id += 1;
         }
@@ -68,9 +75,20 @@ impl Scheduler {
             timers.arm(self.time(id))?;
         }
         let job = make().ok_or(Refusal::Cancelled)?;
-        timers.pending.insert(id, (job, is_periodic));
-        locator.inspect(|locator| locator.set(DUE, id));
+        job.facts().locator.inspect(|locator| locator.set(DUE, id));
+        timers.pending.insert(id, (job, delay));
         Ok(())
+    }
+
+    /// How many jobs of a key are not due yet.
+    pub(crate) fn scheduled_for(&self, key: u64) -> u64 {
+        let lists = &self.lock().lists;
+        (lists
+            .timers
+            .pending
+            .values()
+            .filter(|(_, delay)| delay.key == key))
+        .count() as u64
     }
 
     /// Queues the jobs that are due, when the alarm has rung.
@@ -87,9 +105,22 @@ impl Locked<'_> {
     pub(super) fn fire(&mut self) {
         let now = self.sched.now();
         while self.lists.timers.first().is_some_and(|id| id <= now) {
-            let (id, (job, _)) = self.lists.timers.pending.pop_first().expect("it has one");
+            let (id, (job, delay)) = self.lists.timers.pending.pop_first().expect("it has one");
             self.lists.timers.last_fired = id;
-            self.append(DUE, job, Some(id));
+            if !self.sched.is_fair {
+                self.append(DUE, job, Some(id));
+                continue;
+            }
+            let key = self.open_key(delay.key);
+            let queue = if delay.key == 0 {
+                Lane::Normal as QueueId
+            } else {
+                key
+            };
+            (job.facts().locator).inspect(|locator| locator.set(queue, self.lists.arrivals));
+            self.append(queue, job, Some(id));
+            self.update(queue);
+            self.close_key(key);
         }
         self.update(DUE);
     }
@@ -98,13 +129,21 @@ impl Locked<'_> {
     /// does, since it will reach the drop handler. A periodic one is counted apart.
     pub(super) fn withdraw(&mut self, id: u64) -> Option<(Job, bool)> {
         let timers = &mut self.lists.timers;
-        let (job, is_periodic) = timers.pending.remove(&id)?;
+        let (
+            job,
+            Delay {
+                key, is_periodic, ..
+            },
+        ) = timers.pending.remove(&id)?;
         if timers.pending.is_empty() {
             timers.alarm.cancel();
         }
-        match is_periodic {
-            true => increment(&self.sched.totals.withdrawn),
-            false => self.count_accepted(),
+        if is_periodic {
+            increment(&self.sched.totals.withdrawn);
+        } else {
+            let queue = self.lists.keys.ids.get(&key).copied().unwrap_or(DUE);
+            self.count_accepted(queue);
+            self.count_dropped(queue, DropReason::Cancelled);
         }
         Some((job, !is_periodic))
     }

@@ -26,13 +26,14 @@ impl Locked<'_> {
         // also sees this, and comes to the lock.
         sched.barriers[lane as usize].store(0, Release);
         while let Some(evicted) = ring.evict_if(&|serial| serial < end) {
-            let id = evicted.item.sub_queue().unwrap_or(unloaded_queue(lane));
+            let id = (evicted.item.facts().sub_queue).unwrap_or(unloaded_queue(lane));
             let now = if evicted.span > 0 { sched.now() } else { 0 };
             self.lists.queues[id].push(Entry {
                 id: evicted.serial,
                 age: age(evicted.serial, UNLOADED),
                 queued_at: now.saturating_sub(evicted.waited),
                 span: evicted.span,
+                is_timer: false,
                 job: Some(evicted.item),
             });
             self.lists.lanes[lane as usize].len += 1;

@@ -4,7 +4,7 @@
 //! |---|---|
 //! | `mod` | [`Core`], which joins the rooms below to the threads, and ends the jobs that leave them |
 //! | `orders` | What the workers are to do: the size, the pause, the phase |
-//! | `worker` | One worker's life |
+//! | `worker`, `timing` | One worker's life, and how it runs and measures a job |
 //! | `sizing`, `setup` | Starting and retiring workers, and the users' hooks at those times |
 //! | `shutdown` | Knowing when the pool is idle, waiting for that, and ending it |
 
@@ -12,21 +12,21 @@ mod orders;
 mod setup;
 mod shutdown;
 mod sizing;
+mod timing;
 mod worker;
 
 use std::fmt;
 use std::sync::{Arc, Weak};
-use std::time::Instant;
 
 use waker_fn::waker_fn;
 use weir_queue::raw::sync::{AtomicU64, Mutex, lock};
 use weir_queue::raw::sys::Origin;
-use weir_queue::raw::{Alarm, Config, Histogram, WaitList, nanos};
+use weir_queue::raw::{Alarm, Config, Histogram, Meter, WaitList};
 use weir_queue::{DropReason, Overflow};
 
 use crate::error::Error;
-use crate::job::{Job, Ledger, Runner};
-use crate::sched::{Locator, Next, Scheduler};
+use crate::job::{Job, Ledger, Locator, Runner};
+use crate::sched::{Discipline, Next, Scheduler, Target};
 use orders::Workers;
 pub(crate) use setup::{MIN_STACK_SIZE, Setup};
 pub use sizing::MAX_WORKERS;
@@ -40,7 +40,10 @@ pub(crate) struct Core {
     pub(crate) overflow: Overflow,
     pub(crate) setup: Setup,
     pub(crate) origin: Origin,
+    pub(crate) wait_times: Histogram,
     pub(crate) run_times: Histogram,
+    /// Chooses which of the jobs that guests run are timed.
+    guests_meter: Meter,
     /// Those who wait until the pool is idle, or until its threads have ended.
     pub(crate) watchers: WaitList,
     /// How many jobs there had been when the pool was last seen idle. AcqRel pairs with Acquire, so
@@ -60,7 +63,7 @@ impl Core {
     /// A pool with no threads yet.
     pub(crate) fn new(
         config: &Config,
-        priorities: bool,
+        discipline: Discipline,
         ledger: Ledger,
         setup: Setup,
         origin: Origin,
@@ -71,7 +74,7 @@ impl Core {
             let pool = lock(&pool);
             pool.upgrade().iter().for_each(|core| core.sched.fire());
         });
-        let sched = Scheduler::new(config, priorities, alarm, waker).map_err(Error::from_build)?;
+        let sched = Scheduler::new(config, discipline, alarm, waker).map_err(Error::from_build)?;
         let core = Arc::new_cyclic(|this| Self {
             ledger,
             sched,
@@ -79,7 +82,9 @@ impl Core {
             overflow: config.overflow,
             setup,
             origin,
+            wait_times: Histogram::default(),
             run_times: Histogram::default(),
+            guests_meter: Meter::default(),
             watchers: WaitList::default(),
             idle_at: AtomicU64::new(0),
             for_timer,
@@ -100,31 +105,17 @@ impl Core {
         self.is_in_own_process().then_some(()).ok_or(Error::Forked)
     }
 
-    /// Runs a job that the scheduler has given to this thread, and times it if it is a sample.
-    #[inline]
-    fn run(&self, next: Next, runner: &Runner<'_>) {
-        match next.reason_to_drop {
-            Some(reason) => self.discard(next.job, reason),
-            None if next.span == 0 => next.job.run(runner),
-            None => self.run_timed(next, runner),
-        }
-    }
-
-    #[cold]
-    fn run_timed(&self, next: Next, runner: &Runner<'_>) {
-        self.sched.note_sample(next.lane);
-        let (start, started) = (Instant::now(), runner.started());
-        next.job.run(runner);
-        // The job may have been dropped instead, or have forked.
-        if runner.started() != started && self.is_in_own_process() {
-            let end = Instant::now();
-            self.run_times.record(nanos(end - start), next.span, end);
+    /// Counts a submit that was refused.
+    pub(crate) fn count_rejected(&self, to: Target<'_>) {
+        self.ledger.count_rejected();
+        if self.is_in_own_process() {
+            self.sched.count_rejected(to.lane, to.key);
         }
     }
 
     /// Runs a job on a submitter or a waiter.
     pub(crate) fn run_as_guest(&self, next: Next) {
-        self.run(next, &Runner::guest(&self.ledger));
+        self.run_and_finish(next, &Runner::guest(&self.ledger), None);
         self.check_idle();
     }
 

@@ -13,6 +13,7 @@ use weir_queue::raw::backoff::nap;
 use weir_queue::raw::{Goal, Timeout};
 
 use super::Core;
+use super::timing::Stopwatch;
 use crate::job::current::{self, Identity};
 use crate::job::{Phase, Runner};
 use crate::sched::{Lane, Next, Picker};
@@ -31,6 +32,7 @@ pub(super) fn main(core: &Core, index: usize, is_awaited: bool) {
             index,
             runner: Runner::worker(&core.ledger, &counts),
             picker: Picker::default(),
+            watch: Stopwatch::new(&counts),
         };
         worker.work();
         if core.is_in_own_process() {
@@ -57,6 +59,7 @@ struct Worker<'a> {
     index: usize,
     runner: Runner<'a>,
     picker: Picker,
+    watch: Stopwatch<'a>,
 }
 
 impl Worker<'_> {
@@ -67,8 +70,9 @@ impl Worker<'_> {
         self.core.offer_growth();
         first.into_iter().for_each(|next| self.run(next));
         loop {
-            self.run_freed();
-            self.run_from_rings();
+            if self.watch.is_busy() {
+                self.run_from_rings();
+            }
             if !self.core.is_in_own_process() || self.step().is_break() {
                 return;
             }
@@ -91,23 +95,24 @@ impl Worker<'_> {
     #[inline(never)]
     fn run_from_rings(&mut self) {
         let (core, index, runner) = (self.core, self.index, &self.runner);
-        let process = core.ledger.process;
+        let (is_in_own_process, watch) = (core.ledger.process.checker(), &self.watch);
         core.sched.pop_quickly(
             &mut self.picker,
+            watch.meter.until_sample(runner.started()),
             #[inline(always)]
-            || core.workers.allows(index) && process.is_current(),
+            || core.workers.allows(index) && is_in_own_process(),
+            #[inline(always)]
             |job| job.run(runner),
-            |next| core.run(next, runner),
+            |next| core.run_and_finish(next, runner, Some(watch)),
         );
     }
 
-    /// Runs the jobs of limited groups for as long as the end of each frees another.
-    fn run_freed(&mut self) {
-        let (core, may_start) = (self.core, || self.core.workers.allows(self.index));
-        while self.runner.has_freed_job.take() && core.is_in_own_process() {
-            if let Some(next) = core.sched.pop_freed(may_start) {
-                core.run(next, &self.runner);
-            }
+    #[inline]
+    fn set_busy(&self, is_busy: bool) {
+        if self.watch.is_busy() != is_busy {
+            let now = self.core.sched.now();
+            self.watch.lap(now, is_busy);
+            self.core.sched.note_busy(now, is_busy);
         }
     }
 
@@ -122,10 +127,10 @@ impl Worker<'_> {
         let version = core.workers.version();
         let mut next = self.pop();
         if next.is_none() {
+            self.set_busy(false);
             if !core.workers.allows(self.index) {
                 return self.follow_orders();
             }
-            core.sched.note_empty();
             let timeout = match core.workers.is_permanent(self.index) {
                 true => Timeout::Forever,
                 false => Timeout::After(core.setup.idle_timeout),
@@ -142,13 +147,35 @@ impl Worker<'_> {
         Continue(())
     }
 
+    /// Runs a job, and then the next ones for as long as the end of each takes it to the scheduler's lock.
     #[inline]
     fn run(&mut self, next: Next) {
-        let lane = next.lane;
-        let start = self.core.sched.is_sharing_time(lane).then(Instant::now);
-        self.core.run(next, &self.runner);
+        let (core, lane) = (self.core, next.lane);
+        self.set_busy(true);
+        let start = core.sched.is_sharing_time(lane).then(Instant::now);
+        let mut ended = core.run(next, &self.runner, Some(&self.watch));
         if let Some(start) = start {
             self.picker.charge(lane, start.elapsed());
+        }
+        let may_start = || core.workers.allows(self.index);
+        while core.is_in_own_process() {
+            if let Some(job) = self.runner.successor.take() {
+                ended = core.run(
+                    Next::new(Lane::Normal, job),
+                    &self.runner,
+                    Some(&self.watch),
+                );
+                continue;
+            }
+            let has_freed_job = self.runner.has_freed_job.take();
+            if ended.is_none() && !has_freed_job {
+                return;
+            }
+            let Some(next) = core.sched.finish_and_pop(ended, has_freed_job, may_start) else {
+                return;
+            };
+            self.picker.streak += u64::from(!has_freed_job);
+            ended = core.run(next, &self.runner, Some(&self.watch));
         }
     }
 
@@ -216,6 +243,7 @@ impl Goal for Idle<'_, '_> {
     }
 
     fn before_sleep(&self) -> Option<Instant> {
+        self.0.watch.meter.pause();
         self.0.core.check_idle();
         self.0.core.sched.before_sleep()
     }

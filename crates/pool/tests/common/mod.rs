@@ -1,4 +1,4 @@
-//! What the tests `pool`, `groups` and `handles` share. Every wait in here fails rather than hangs.
+//! What the test programs share. Every wait in here fails rather than hangs.
 #![allow(dead_code, reason = "each test uses only a part")]
 
 use std::io::{self, Write};

@@ -7,6 +7,7 @@ mod common;
 mod elastic;
 mod inner_lane;
 mod kinds;
+mod measurements;
 mod mix;
 mod one_order;
 mod overflow;
@@ -24,6 +25,7 @@ mod slots;
 mod stacks;
 mod stats;
 mod submit;
+mod target_wait;
 #[cfg(target_os = "linux")]
 mod thread_names;
 mod time_limits;

@@ -20,16 +20,24 @@ use weir_pool::{
 
 use crate::rig::{Log, Rig, quiet_panic, sized};
 
-const ROUNDS: u8 = 24;
+const ROUNDS: u8 = 72;
+/// The rounds come in three sets of this many: as they are, with `target_wait` added, and fair.
+const SET: u8 = 24;
 const DRIVERS: u8 = 3;
 const STEPS: usize = 120;
 /// How many generations of tasks submit tasks in their turn.
 const DEPTH: u8 = 2;
+/// The keys from 1 to this are shared by all actors.
+const SHARED_KEYS: u32 = 3;
 
 /// What all the threads of a round share.
 #[derive(Default)]
 struct Books {
     log: Log,
+    is_fair: bool,
+    key_limit: Option<u32>,
+    /// How many tasks of each shared key are running.
+    running: [AtomicU32; SHARED_KEYS as usize],
     last_id: AtomicU32,
     accepted: Mutex<Vec<u32>>,
     refusals: AtomicU64,
@@ -105,6 +113,11 @@ impl Actor {
     fn options<'a>(&mut self, pool: &'a Submitter, token: &'a CancelToken) -> TaskOptions<'a> {
         let priority = [Priority::High, Priority::Normal, Priority::Low][self.below(3) as usize];
         let options = pool.task().priority(priority).unwrap_or(pool.task());
+        // These tasks may wait for their children, which under a shared key's limit could be for ever.
+        let options = match self.books.is_fair && self.below(2) == 0 {
+            true => options.key(self.rng.next_u64()),
+            false => options,
+        };
         (0..self.below(3)).fold(options, |options, _| match self.below(5) {
             0 => options.deadline(Instant::now() + self.moment()),
             1 => options.delay(self.moment()),
@@ -117,6 +130,9 @@ impl Actor {
     fn step(&mut self) {
         let (pool, token) = (self.pool.clone(), self.token.clone());
         let options = self.options(&pool, &token);
+        if self.books.is_fair && self.below(4) == 0 {
+            return self.keyed();
+        }
         match self.below(if self.own_work { 15 } else { 12 }) {
             0..3 => {
                 let (id, task) = self.plain_task();
@@ -142,6 +158,37 @@ impl Actor {
         }
     }
 
+    /// Submits tasks of a shared key, which check its limit and their order.
+    fn keyed(&mut self) {
+        let (pool, index) = (self.pool.clone(), self.below(SHARED_KEYS) as usize);
+        let (key, latest) = (index as u64 + 1, Arc::new(AtomicU32::new(0)));
+        match self.below(8) {
+            0 => pool.set_key_weight(key, 1 + self.below(3)).unwrap(),
+            1 => pool.set_key_name(key, Some(&key.to_string())).unwrap(),
+            2 => pool.set_key_name(key, None).unwrap(),
+            _ => {}
+        }
+        for _ in 0..self.below(6) {
+            let id = self.books.last_id.fetch_add(1, SeqCst);
+            let (tag, books) = (self.books.log.tag(id), Arc::clone(&self.books));
+            let latest = Arc::clone(&latest);
+            let task = move || {
+                let others = books.running[index].fetch_add(1, SeqCst);
+                let is_in_order = latest.swap(id, SeqCst) <= id;
+                thread::yield_now();
+                books.running[index].fetch_sub(1, SeqCst);
+                assert!(books.key_limit.is_none_or(|limit| others < limit));
+                assert!(is_in_order || books.key_limit != Some(1));
+                tag.ran();
+                id
+            };
+            let handle = self.book(id, pool.task().key(key).spawn(task));
+            handle
+                .into_iter()
+                .for_each(|handle| self.follow(id, handle));
+        }
+    }
+
     fn batch(&mut self) {
         let count = self.below(6);
         let (ids, mut tasks): (Vec<_>, Vec<_>) = (0..count).map(|_| self.plain_task()).unzip();
@@ -155,9 +202,12 @@ impl Actor {
 
     fn spawn(&mut self, options: &TaskOptions<'_>) {
         let (id, task) = self.task();
-        let Some(handle) = self.book(id, options.spawn(task)) else {
-            return;
-        };
+        if let Some(handle) = self.book(id, options.spawn(task)) {
+            self.follow(id, handle);
+        }
+    }
+
+    fn follow(&mut self, id: u32, handle: Handle<u32>) {
         match self.below(5) {
             0 => self.books.check_outcome(id, handle.wait()),
             1 => drop(handle.cancel_on_drop()),
@@ -271,16 +321,27 @@ fn manage(pool: &Pool, actor: &mut Actor, round: u8) {
 }
 
 fn play(overflow: Overflow, round: u8) {
-    let mut builder = sized(2, [1, 3, 16, 64][usize::from(round / 6)]).overflow(overflow);
+    let mut builder = sized(2, [1, 3, 16, 64][usize::from(round % SET / 6)]).overflow(overflow);
     builder = builder.idle_timeout(Duration::from_micros(100));
+    let is_fair = round / SET == 2;
+    let key_limit = [Some(1), None, Some(1), Some(2)][usize::from(round % 4)].filter(|_| is_fair);
     builder = match round % 5 {
         0 => builder.max_wait(Duration::from_micros(500)),
         1 => builder.target_wait(Duration::from_micros(500)),
-        _ => builder.priorities(true),
+        _ => builder.priorities(!is_fair),
     };
-    let rig = Rig::new(builder);
+    if round / SET == 1 || (is_fair && round % 5 == 2) {
+        builder = builder.target_wait(Duration::from_micros(200));
+        builder = builder.initial_limit(1 + usize::from(round % 7));
+    }
+    if let Some(limit) = key_limit {
+        builder = builder.key_limit(limit as usize);
+    }
+    let rig = Rig::new(builder.fair(is_fair));
     let books = Arc::new(Books {
         log: rig.log.clone(),
+        is_fair,
+        key_limit,
         ..Books::default()
     });
     let actor = |number| {

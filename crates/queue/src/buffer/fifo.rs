@@ -6,12 +6,11 @@ use std::time::{Duration, Instant};
 use super::room::low_water;
 use super::{Buffer, Config, Delivery, Meter};
 use crate::error::BuildError;
-use crate::histogram::Histogram;
 use crate::store::{Miss, Popped};
 use crate::wait::WaitList;
 
 /// A first-in-first-out queue that any number of threads use without a lock. It numbers its items
-/// from 0 (their *serial*), samples their waits, and wakes those who wait for an item or for room.
+/// from 0 (their *serial*), times a sample of their waits, and wakes those who wait for an item or for room.
 /// It never drops an item, and is never closed.
 ///
 /// Its owner can [`suspend`](Self::suspend) the senders. Until it [resumes](Self::resume_with) them
@@ -45,7 +44,9 @@ impl<T> Fifo<T> {
             capacity,
             ..Config::default()
         };
-        Buffer::new(&config, receivers).map(Self)
+        let mut buffer = Buffer::new(&config, receivers)?;
+        buffer.meter = Meter::thorough();
+        Ok(Self(buffer))
     }
 
     /// One quick attempt to queue `convert(value)`, which returns its serial. If it fails, go on with
@@ -117,12 +118,7 @@ impl<T> Fifo<T> {
             serial,
             ticket,
         } = self.0.evict_if(|serial, _| admits(serial))?;
-        let span = ticket.span();
-        let waited = if span > 0 {
-            ticket.age(self.0.now())
-        } else {
-            0
-        };
+        let (span, waited) = (ticket.span(), self.0.wait_of(ticket));
         Some(Evicted {
             item,
             serial,
@@ -144,11 +140,6 @@ impl<T> Fifo<T> {
     #[inline]
     pub fn taken(&self) -> u64 {
         self.0.store.taken()
-    }
-
-    /// How many items have left, other than by eviction.
-    pub fn delivered(&self) -> u64 {
-        self.0.delivered()
     }
 
     /// How many items are queued, including those that a sender is still writing.
@@ -184,16 +175,6 @@ impl<T> Fifo<T> {
     pub fn raise_peak(&self, len: usize) -> u64 {
         self.0.meter.raise_peak(len as u64)
     }
-
-    /// What chooses the samples.
-    pub fn meter(&self) -> &Meter {
-        &self.0.meter
-    }
-
-    /// The waits of delivered items. The owner may add those of its other items.
-    pub fn waits(&self) -> &Histogram {
-        &self.0.waits
-    }
 }
 
 /// Waiting.
@@ -228,6 +209,11 @@ impl<T> Fifo<T> {
     /// taken `others` items from elsewhere since the last time.
     pub fn hold_off(&self, others: u64) -> Duration {
         self.0.hold_off().max(self.0.hold_off_after(others))
+    }
+
+    /// How long a sender that has just found no room should wait before it looks again.
+    pub fn hold_off_time(&self) -> Duration {
+        self.0.hold_off_time()
     }
 
     /// Called by a receiver that is listed, and about to sleep. Returns when it must look again

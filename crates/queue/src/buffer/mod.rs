@@ -29,8 +29,8 @@ use crate::wait::WaitList;
 pub use fifo::Fifo;
 use limit::{Limit, Scale};
 pub use meter::Meter;
-pub use pace::Pace;
 use pace::Pacer;
+pub use pace::{Pace, Service, Share, Usage};
 pub use take::Delivery;
 
 /// The largest capacity of a bounded queue or pool.
@@ -48,6 +48,8 @@ pub struct Config {
     pub overflow: Overflow,
     /// The wait to steer the limit by.
     pub target_wait: Option<Duration>,
+    /// The limit with which `target_wait` starts.
+    pub initial_limit: Option<usize>,
     /// The wait after which an item expires.
     pub max_wait: Option<Duration>,
     /// The limit on the sum of the items' weights.
@@ -60,6 +62,7 @@ impl Default for Config {
             capacity: Some(DEFAULT_CAPACITY),
             overflow: Overflow::Block,
             target_wait: None,
+            initial_limit: None,
             max_wait: None,
             max_weight: None,
         }
@@ -81,6 +84,14 @@ impl Config {
             (
                 self.target_wait == zero,
                 "target_wait must be more than zero",
+            ),
+            (
+                self.initial_limit == Some(0),
+                "initial_limit must be at least 1",
+            ),
+            (
+                self.initial_limit.is_some() && self.target_wait.is_none(),
+                "initial_limit needs a target_wait",
             ),
             (self.max_wait == zero, "max_wait must be more than zero"),
             (self.max_weight == Some(0), "max_weight must be at least 1"),
@@ -153,7 +164,7 @@ impl<T> Buffer<T> {
             max_wait: config.max_wait.map(nanos),
             pacer: config
                 .target_wait
-                .map(|target| Box::new(Pacer::new(nanos(target)))),
+                .map(|target| Box::new(Pacer::new(nanos(target), config.initial_limit))),
             epoch: Instant::now(),
             meter: Meter::default(),
             waits: Histogram::default(),
@@ -163,7 +174,7 @@ impl<T> Buffer<T> {
             receivers,
         };
         // With no event, this applies the limit that `target_wait` starts with.
-        buffer.steer(|_| ());
+        buffer.steer(|_, _| ());
         buffer
     }
 

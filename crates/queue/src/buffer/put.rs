@@ -219,7 +219,7 @@ impl<T> Buffer<T> {
             self.meter
                 .plan(serial, self.capacity(), || self.store.taken());
         }
-        if self.plain && !sampled {
+        if self.plain && span == 0 {
             return Ticket::NONE;
         }
         Ticket::new(now, span, weight)

@@ -45,6 +45,8 @@ pub struct Delivery<T> {
     pub item: T,
     /// If it is a sample, how many items it stands for; else 0.
     pub span: u32,
+    /// If it is a sample, the nanoseconds that it has waited.
+    pub waited: u64,
 }
 
 /// Counts an item as removed before it leaves the store, and takes that back if the item stays.
@@ -166,32 +168,45 @@ impl<T> Buffer<T> {
             sink.discard(claim.item, DropReason::Expired);
             return None;
         }
-        Some(self.deliver(claim).item)
+        if !claim.ticket.is_none() {
+            self.measure_one(claim.ticket);
+        }
+        Some(claim.item)
     }
 
-    /// Hands over a claimed item that has not expired.
+    /// Hands over a claimed item to an owner that keeps its own record of waits.
     #[inline(always)]
     pub(super) fn deliver(&self, Claim { item, ticket, .. }: Claim<T>) -> Delivery<T> {
-        let span = match ticket.is_none() {
-            true => 0,
-            false => self.measure(ticket),
-        };
-        Delivery { item, span }
+        let (span, waited) = (ticket.span(), self.wait_of(ticket));
+        Delivery { item, span, waited }
     }
 
-    /// Records a delivered item if it is a sample, and returns its span.
+    /// How long an item has waited if it is a sample, and else 0.
+    #[inline(always)]
+    pub(super) fn wait_of(&self, ticket: Ticket) -> u64 {
+        match ticket.span() {
+            0 => 0,
+            _ => ticket.age(self.now()),
+        }
+    }
+
+    /// Records the wait of a delivered item if it is a sample.
     #[cold]
-    fn measure(&self, ticket: Ticket) -> u32 {
+    fn measure(&self, ticket: Ticket) {
         if ticket.span() > 0 {
             let now = self.now();
-            self.waits.record(
-                ticket.age(now),
-                ticket.span(),
-                self.epoch + Duration::from_nanos(now),
-            );
-            self.steer(|pace| pace.took(now, self.delivered(), self.receivers.is_attended()));
+            let time = self.epoch + Duration::from_nanos(now);
+            self.waits.record(ticket.age(now), ticket.span(), time);
         }
-        ticket.span()
+    }
+
+    /// The same for an item that was taken alone, of which `target_wait` then hears too.
+    #[cold]
+    fn measure_one(&self, ticket: Ticket) {
+        self.measure(ticket);
+        if ticket.span() > 0 {
+            self.steer(|consumers, at| consumers.took(at, 1, 1));
+        }
     }
 
     /// The short path of [`try_take`](Self::try_take).
@@ -199,7 +214,7 @@ impl<T> Buffer<T> {
     pub(crate) fn try_take_plain(&self) -> Option<T> {
         // An item that can expire never takes this path.
         let settle = |Claim { item, ticket, .. }| {
-            self.measure(ticket);
+            self.measure_one(ticket);
             item
         };
         self.take_plain(|_| true, |item| item, settle)
@@ -220,15 +235,21 @@ impl<T> Buffer<T> {
         })
     }
 
-    /// Waits for an item, once [`try_take`](Self::try_take) has found none.
-    pub(crate) fn take_waiting(&self, timeout: Timeout, sink: &dyn Discard<T>) -> Result<T, Miss> {
+    /// Waits for an item, once [`try_take`](Self::try_take) has found none. The caller would take
+    /// up to `asked` in all.
+    pub(crate) fn take_waiting(
+        &self,
+        timeout: Timeout,
+        asked: usize,
+        sink: &dyn Discard<T>,
+    ) -> Result<T, Miss> {
         let deadline = timeout.deadline();
         loop {
-            let claim = self
-                .receivers
-                .wait(&mut Arrival(self), deadline)
-                .ok_or(Miss::NotYet)?;
-            if let Some(item) = self.settle(claim.ok_or(Miss::Closed)?, sink) {
+            self.steer(|consumers, at| consumers.begin_wait(at, asked));
+            let claim = self.receivers.wait(&mut Arrival(self), deadline);
+            self.steer(|consumers, at| consumers.end_wait(at, asked));
+            let claim = claim.ok_or(Miss::NotYet)?.ok_or(Miss::Closed)?;
+            if let Some(item) = self.settle(claim, sink) {
                 return Ok(item);
             }
         }
@@ -255,10 +276,14 @@ impl<T> Buffer<T> {
                 }
             });
             let Some((serial, count)) = run else {
-                let delivery = self
-                    .claim_ticketed(&|_| true)
-                    .and_then(|claim| self.settle(claim, sink));
-                into.extend(delivery);
+                match self.claim_ticketed(&|_| true) {
+                    Some(claim) if claim.expired => sink.discard(claim.item, DropReason::Expired),
+                    Some(claim) => {
+                        self.measure(claim.ticket);
+                        into.push(claim.item);
+                    }
+                    None => {}
+                }
                 continue;
             };
             self.announce_room(serial, count);
@@ -345,14 +370,6 @@ impl<T> Buffer<T> {
             usize::MAX
         } else {
             self.len()
-        }
-    }
-
-    /// Tells `target_wait` that a receiver came for an item and found none.
-    #[inline]
-    pub(crate) fn note_empty(&self) {
-        if self.pacer.as_ref().is_some_and(|pacer| pacer.is_timing()) {
-            self.steer(|pace| pace.starved(self.now(), self.delivered()));
         }
     }
 

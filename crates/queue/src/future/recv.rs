@@ -8,15 +8,16 @@ use std::task::{Context, Poll, ready};
 
 use futures_core::{FusedFuture, FusedStream, Stream};
 
+use crate::channel::ItemWatch;
 use crate::store::Miss;
-use crate::wait::{Alarm, Watch};
+use crate::wait::Alarm;
 use crate::{Receiver, RecvError};
 
 /// Polls a receiver, owned or borrowed. It takes an item only in a poll that returns it.
 #[derive(Debug)]
 pub struct RecvPoller<T, R: Borrow<Receiver<T>> = Receiver<T>> {
     receiver: R,
-    watch: Watch,
+    watch: ItemWatch,
     alarm: Alarm,
     item: PhantomData<fn() -> T>,
 }
@@ -26,7 +27,7 @@ impl<T, R: Borrow<Receiver<T>>> RecvPoller<T, R> {
     pub fn new(receiver: R) -> Self {
         Self {
             receiver,
-            watch: Watch::default(),
+            watch: ItemWatch::default(),
             alarm: Alarm::default(),
             item: PhantomData,
         }
@@ -40,9 +41,15 @@ impl<T, R: Borrow<Receiver<T>>> RecvPoller<T, R> {
     /// Takes an item, or has the task woken when there may be one.
     #[inline]
     pub fn poll_recv(&mut self, cx: &mut Context<'_>) -> Poll<Result<T, RecvError>> {
+        self.poll_first(cx, 1)
+    }
+
+    /// The same, for a caller that would take up to `asked` items in all.
+    #[inline]
+    fn poll_first(&mut self, cx: &mut Context<'_>, asked: usize) -> Poll<Result<T, RecvError>> {
         loop {
             match self.receiver().channel.try_recv() {
-                Err(Miss::NotYet) => ready!(self.listen(cx)),
+                Err(Miss::NotYet) => ready!(self.listen(cx, asked)),
                 outcome => {
                     self.cancel();
                     return Poll::Ready(outcome.map_err(|_| RecvError));
@@ -58,15 +65,15 @@ impl<T, R: Borrow<Receiver<T>>> RecvPoller<T, R> {
         into: &mut Vec<T>,
         max: usize,
     ) -> Poll<Result<usize, RecvError>> {
-        into.push(ready!(self.poll_recv(cx))?);
-        Poll::Ready(Ok(1 + self.receiver().channel.recv_ready(into, max - 1)))
+        into.push(ready!(self.poll_first(cx, max))?);
+        Poll::Ready(Ok(self.receiver().channel.fill_batch(into, 1, max)))
     }
 
     /// Ready if it is worth trying again at once.
     #[inline(never)]
-    fn listen(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+    fn listen(&mut self, cx: &mut Context<'_>, asked: usize) -> Poll<()> {
         let channel = &self.receiver.borrow().channel;
-        self.watch.listen(&channel.receivers, cx.waker());
+        channel.listen_for_item(&mut self.watch, cx.waker(), asked);
         // Before the look: if a rival takes a closed queue's last item, one of the two must notice.
         let retry_at = channel.retry_recv_at();
         if channel.can_recv() {
@@ -81,8 +88,7 @@ impl<T, R: Borrow<Receiver<T>>> RecvPoller<T, R> {
     #[inline]
     pub fn cancel(&mut self) {
         let channel = &self.receiver.borrow().channel;
-        self.watch
-            .leave(&channel.receivers, || channel.receiver_surplus());
+        channel.stop_listening(&mut self.watch);
         self.alarm.cancel();
     }
 }

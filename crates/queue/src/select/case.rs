@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::Sleeper;
+use crate::channel::ItemWatch;
 use crate::store::Miss;
 use crate::wait::{Timeout, Watch};
 use crate::{Receiver, RecvError, Refusal, SendError, Sender};
@@ -38,7 +39,7 @@ pub trait Operation {
 pub struct RecvCase<'a, T> {
     receiver: &'a Receiver<T>,
     result: Option<Result<T, RecvError>>,
-    watch: Watch,
+    watch: ItemWatch,
     /// Its place in a rendezvous line.
     standing: Option<u64>,
 }
@@ -49,7 +50,7 @@ impl<'a, T> RecvCase<'a, T> {
         Self {
             receiver,
             result: None,
-            watch: Watch::default(),
+            watch: ItemWatch::default(),
             standing: None,
         }
     }
@@ -91,7 +92,7 @@ impl<T> Operation for RecvCase<'_, T> {
             self.standing = Some(standing.key);
             return standing.ready;
         }
-        self.watch.listen(&channel.receivers, sleeper.waker);
+        channel.listen_for_item(&mut self.watch, sleeper.waker, 1);
         channel.buffer().inspect(|buffer| buffer.note_quiet());
         sleeper.wake_by(channel.retry_recv_at());
         channel.can_recv()
@@ -108,8 +109,7 @@ impl<T> Operation for RecvCase<'_, T> {
 
     fn finish(&mut self, found_nothing: bool) {
         let channel = &self.receiver.channel;
-        self.watch
-            .leave(&channel.receivers, || channel.receiver_surplus());
+        channel.stop_listening(&mut self.watch);
         if found_nothing {
             channel.found_nothing();
         }

@@ -173,7 +173,7 @@ fn behind_a_held_sender_a_try_returns_and_a_receive_sleeps() {
         rig.buffer.close();
         assert_eq!(rig.try_recv(), Err(Miss::NotYet));
         let rig = Arc::clone(&rig);
-        until_asleep(move || rig.buffer.take_waiting(Timeout::Forever, &rig.drops))
+        until_asleep(move || rig.buffer.take_waiting(Timeout::Forever, 1, &rig.drops))
     });
     assert_eq!(received.recv_timeout(LONG), Ok(Ok(1)));
     assert_eq!((rig.try_recv(), rig.try_recv()), (Ok(2), Err(Miss::Closed)));

@@ -77,10 +77,18 @@ impl Process {
     /// False in a forked child.
     #[inline]
     pub fn is_current(self) -> bool {
+        self.checker()()
+    }
+
+    /// [`is_current`](Self::is_current) for a loop, which then need not look for the word each time.
+    #[inline(always)]
+    pub fn checker(self) -> impl Fn() -> bool {
         // Relaxed: both were written before `self` was made, and whatever handed `self` to this
         // thread ordered that. They change again only in a child.
         // SAFETY: for the same reason the pointer is set, from a static reference.
-        self.0 == unsafe { &*IDENTITY.load(Ordering::Relaxed) }.load(Ordering::Relaxed)
+        let word = unsafe { &*IDENTITY.load(Ordering::Relaxed) };
+        #[inline(always)]
+        move || self.0 == word.load(Ordering::Relaxed)
     }
 }
 

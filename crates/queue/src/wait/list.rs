@@ -168,7 +168,7 @@ impl WaitList {
     }
 
     /// An empty list that adds up the time spent on it.
-    pub(crate) fn timed() -> Self {
+    pub fn timed() -> Self {
         let list = Self::new(Order::Oldest);
         lock(&list.roster).stopwatch = Some(Stopwatch {
             total: Duration::ZERO,
@@ -185,11 +185,6 @@ impl WaitList {
             .stopwatch
             .as_ref()
             .map_or(Duration::ZERO, |watch| watch.total)
-    }
-
-    /// Whether anyone is listed or searching. A hint.
-    pub fn is_attended(&self) -> bool {
-        self.due.load(Relaxed) != NOBODY || self.has_searcher()
     }
 
     /// Announces `events` events that the caller has just made happen.

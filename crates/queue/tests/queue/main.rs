@@ -11,5 +11,6 @@ mod properties;
 mod select;
 mod select_macro;
 mod support;
+mod target_wait;
 mod tasks;
 mod timers;

@@ -219,6 +219,19 @@ fn a_target_wait_keeps_a_buffer_short_without_loss() {
 }
 
 #[test]
+fn a_buffer_takes_a_first_burst_up_to_its_initial_limit() {
+    let buffer = Builder::new().capacity(1000).overflow(Overflow::DropNewest);
+    let buffer = buffer
+        .target_wait(Duration::from_secs(3600))
+        .initial_limit(40);
+    let buffered = range(0..100).on_backpressure_buffer_with(buffer).unwrap();
+    let monitor = buffered.monitor();
+    let probe = Probe::on(buffered);
+    assert_eq!((monitor.stats().queued, monitor.stats().dropped), (40, 60));
+    probe.request(u64::MAX).expect(0..40).expect_complete();
+}
+
+#[test]
 fn a_consumer_that_asks_again_at_once_is_not_outrun() {
     let odd = range(0..10).on_backpressure_drop().filter(|n| n % 2 == 1);
     assert_eq!(

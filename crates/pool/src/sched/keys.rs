@@ -1,0 +1,316 @@
+//! Fair keys: which key's job starts next.
+//!
+//! A key has a sub-queue for as long as it has a job, a weight or a name. Key 0 is all the lane's other
+//! sub-queues together, in their one order, and has an empty one to keep its account.
+//!
+//! This is start-time fair queueing. Each key adds up the workers' time that it has `used`, divided by
+//! its weight, and the ready key that has used least goes next. A job is charged its key's usual cost
+//! when it starts, so that one key cannot take every worker at once, and the true time when it ends.
+//!
+//! The *clock* is how much the keys that are being served have used. A key that becomes ready starts
+//! from there. So it has saved up nothing, and yet it goes ahead of those that have just had a turn.
+
+use std::collections::{BTreeMap, HashMap};
+
+use weir_queue::raw::sys::thread_address;
+
+use super::account::Account;
+use super::lists::{Lists, Locked};
+use super::ranked::{BY_AGE, BY_TURN, Ranked};
+use super::subqueue::SubQueue;
+use super::{FIXED_QUEUES, KEPT, Lane, QueueId};
+use crate::job::{KeyCounts, Phase};
+
+/// The sub-queue of key 0, in a fair pool.
+pub(super) const KEY_ZERO: QueueId = FIXED_QUEUES;
+
+/// The sub-queues with a lower number are kept for the next key when theirs has gone, so that a
+/// pool of the default capacity allocates nothing for a key.
+const REUSED: QueueId = KEY_ZERO + 1024 + KEPT;
+/// The room for jobs that such a sub-queue keeps.
+const KEPT_JOBS: usize = 4;
+
+/// The clock counts in this fraction of a nanosecond, so that a large weight leaves something to charge.
+const FRACTION_BITS: u32 = 8;
+/// A turn is a time on the clock, and then a serial of this many bits, which orders equal times.
+const SERIAL_BITS: u32 = 48;
+/// A job's time is this part of its key's usual cost.
+const JOBS_PER_COST: u64 = 8;
+/// The longest job is forgotten over this many.
+const JOBS_PER_LONGEST: u64 = 256;
+
+/// A running job's claim on its key, to be [given back](Locked::give_back) when it ends.
+#[derive(Clone, Copy)]
+pub(crate) struct Permit {
+    pub(super) queue: QueueId,
+    /// In nanoseconds.
+    charged: u64,
+    /// Its key had no other job waiting when it started.
+    was_last: bool,
+    pub(crate) is_named: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Keys {
+    /// Clients may choose the keys, so the hash must be one that they cannot predict, as std's is.
+    pub(super) ids: HashMap<u64, QueueId>,
+    pub(super) names: BTreeMap<String, QueueId>,
+    unused: Vec<QueueId>,
+    /// The most jobs of one key that run at once.
+    limit: Option<usize>,
+    /// The keys that have a job that could start.
+    pub(super) ready: Ranked<BY_TURN>,
+    /// Those other than key 0 that have a job that may be dropped, if the pool needs to know the oldest.
+    pub(super) by_age: Option<Ranked<BY_AGE>>,
+    /// How many jobs those have waiting.
+    pub(super) waiting: usize,
+    /// A key that stays ready while its only job is evicted for its next. If it lost its turn each
+    /// time, a flood with a limit of one would never start a job.
+    pub(super) replacing: Option<QueueId>,
+    clock: u128,
+    turns: u64,
+    /// The usual cost of any job, for a key of which nothing is known.
+    cost: u64,
+    /// The longest job of late, which is the most that a key held back by its limit can be owed.
+    longest: u64,
+}
+
+/// `nanos` on the clock, for a key of this weight.
+fn on_clock(nanos: u64, weight: u64) -> u128 {
+    (nanos.saturating_mul(1 << FRACTION_BITS) / weight).into()
+}
+
+/// Moves a usual `cost` towards the time of a job.
+fn learn(cost: &mut u64, nanos: u64) {
+    *cost = match *cost {
+        0 => nanos,
+        cost => cost - cost / JOBS_PER_COST + nanos / JOBS_PER_COST,
+    };
+}
+
+impl Lists {
+    /// Makes the pool fair, before it has any group. `needs_oldest` if its jobs expire or are evicted.
+    pub(super) fn make_fair(&mut self, limit: Option<usize>, needs_oldest: bool) {
+        let mut zero = SubQueue::new(Lane::Normal, false, None, 0);
+        zero.account = Some(Box::new(Account::new(Some(0))));
+        self.keys.ids.insert(0, self.queues.insert(zero));
+        (self.keys.limit, self.keys.by_age) = (limit, needs_oldest.then(Ranked::default));
+    }
+
+    /// Gives a key the turn that its use has earned, but none before `earliest`.
+    fn set_turn(&mut self, id: QueueId, earliest: u128) {
+        self.keys.turns += 1;
+        let serial = u128::from(self.keys.turns) % (1 << SERIAL_BITS);
+        self.queues[id].turn = self.account(id).used.max(earliest) << SERIAL_BITS | serial;
+    }
+}
+
+impl Locked<'_> {
+    /// The sub-queue of a key, which stays until [`close_key`](Self::close_key).
+    pub(super) fn open_key(&mut self, key: u64) -> QueueId {
+        let Lists { keys, queues, .. } = &mut *self.lists;
+        let id = *keys.ids.entry(key).or_insert_with(|| {
+            let id = keys.unused.pop().unwrap_or_else(|| {
+                let expires = self.sched.max_wait.is_some();
+                queues.insert(SubQueue::new(Lane::Normal, expires, keys.limit, KEPT_JOBS))
+            });
+            **queues[id].account.get_or_insert_default() = Account::new(Some(key));
+            id
+        });
+        self.lists.account(id).is_open = true;
+        id
+    }
+
+    pub(super) fn close_key(&mut self, id: QueueId) {
+        self.lists.account(id).is_open = false;
+        self.forget_if_unused(id);
+    }
+
+    /// Lets go of the sub-queue `id`, if it is that of a key that has no job, weight or name.
+    pub(super) fn forget_if_unused(&mut self, id: QueueId) {
+        let queue = &self.lists.queues[id];
+        let is_unused = |account: &&Account| {
+            queue.len() + queue.running == 0
+                && (account.weight == 1 && account.counts.is_none() && !account.is_open)
+        };
+        let key = queue
+            .account
+            .as_deref()
+            .filter(is_unused)
+            .and_then(|account| account.key);
+        let Some(key @ 1..) = key else { return };
+        let ids = &mut self.lists.keys.ids;
+        ids.remove(&key);
+        if ids.capacity() > 4 * REUSED.max(2 * ids.len()) {
+            ids.shrink_to(2 * ids.len());
+        }
+        if id < REUSED {
+            self.dismiss_blocked(id);
+            self.lists.keys.unused.push(id);
+        } else {
+            self.remove_queue(id);
+        }
+    }
+
+    /// The sub-queue of the key to which the jobs of `id` belong, if they belong to any.
+    #[inline]
+    pub(super) fn key_of(&self, id: QueueId) -> Option<QueueId> {
+        let queue = self.sched.is_fair.then(|| &self.lists.queues[id])?;
+        match queue.is_keyed() {
+            true => Some(id),
+            false => (queue.lane == Lane::Normal).then_some(KEY_ZERO),
+        }
+    }
+
+    /// The counts of that key, if it has a name.
+    #[inline]
+    pub(super) fn counts_of(&self, id: QueueId) -> Option<&KeyCounts> {
+        let account = self.lists.queues[self.key_of(id)?].account.as_ref()?;
+        account.counts.as_deref()
+    }
+
+    /// How many jobs a key has waiting.
+    pub(super) fn len_of_key(&self, id: QueueId) -> usize {
+        match id {
+            KEY_ZERO => self.lists.lanes[Lane::Normal as usize].len - self.lists.keys.waiting,
+            _ => self.lists.queues[id].len(),
+        }
+    }
+
+    /// The part of [`file`](Self::file) for a key.
+    pub(super) fn file_key(&mut self, id: QueueId) {
+        let (len, lists) = (self.len_of_key(id), &mut *self.lists);
+        let is_ready = match id {
+            KEY_ZERO => lists.lanes[Lane::Normal as usize].ready.len() > 0,
+            _ => lists.queues[id].startable() > 0,
+        };
+        lists.count_weight(id, len + lists.queues[id].running > 0);
+        let (clock, longest, account) = (lists.keys.clock, lists.keys.longest, lists.account(id));
+        match (std::mem::replace(&mut account.is_ready, is_ready), is_ready) {
+            (false, true) => {
+                let was_held = account.counted_jobs > 0;
+                let owed = if was_held { on_clock(longest, 1) } else { 0 };
+                account.used = account.used.max(clock.saturating_sub(owed));
+                lists.set_turn(id, clock);
+                lists.keys.ready.insert(id, &mut lists.queues);
+            }
+            (true, false) if lists.keys.replacing == Some(id) => lists.account(id).is_ready = true,
+            (true, false) => lists.keys.ready.remove(id, &lists.queues),
+            _ => {}
+        }
+        if id == KEY_ZERO {
+            return;
+        }
+        let before = std::mem::replace(&mut lists.account(id).counted_jobs, len);
+        lists.keys.waiting = lists.keys.waiting + len - before;
+        if lists.keys.by_age.is_some() {
+            self.file_key_by_age(id);
+        }
+    }
+
+    fn file_key_by_age(&mut self, id: QueueId) {
+        let Lists {
+            keys,
+            queues,
+            phase,
+            ..
+        } = &mut *self.lists;
+        let (by_age, queue) = (keys.by_age.get_or_insert_default(), &mut queues[id]);
+        let is_wanted = queue.len()
+            > if *phase >= Phase::Stopping {
+                0
+            } else {
+                queue.timers
+            };
+        match (
+            std::mem::replace(&mut queue.is_ready, is_wanted.then_some(true)),
+            is_wanted,
+        ) {
+            (None, true) => by_age.insert(id, queues),
+            (Some(_), false) => by_age.remove(id, queues),
+            _ => {}
+        }
+    }
+
+    /// Keeps the keys in the order of age from now on, so that a shutdown can find all their jobs.
+    pub(super) fn order_keys_by_age(&mut self) {
+        for id in Vec::from_iter(self.lists.keys.ids.values().copied()) {
+            self.file_key_by_age(id);
+        }
+    }
+
+    /// Charges a key for a job that the calling thread is starting. The key must then be filed.
+    pub(super) fn take_permit(&mut self, id: QueueId) -> Permit {
+        let (was_last, lists) = (self.len_of_key(id) == 0, &mut *self.lists);
+        lists.queues[id].running += 1;
+        let is_alone = lists.queues[id].running == 1;
+        // A job that is taken out of turn says nothing about how far the others have got.
+        let is_in_turn = lists.keys.ready.lowest(&mut lists.queues) == Some(id);
+        let (usual, account) = (lists.keys.cost, lists.account(id));
+        let charged = if account.cost > 0 {
+            account.cost
+        } else {
+            usual
+        }
+        .max(1);
+        let (used, is_named) = (account.used, account.counts.is_some());
+        account.used += on_clock(charged, account.weight.into());
+        let thread = thread_address();
+        account.only_runner = if is_alone || account.only_runner == thread {
+            thread
+        } else {
+            0
+        };
+        if is_in_turn {
+            lists.keys.clock = lists.keys.clock.max(used);
+        }
+        lists.set_turn(id, lists.keys.clock + 1);
+        Permit {
+            queue: id,
+            charged,
+            was_last,
+            is_named,
+        }
+    }
+
+    /// Ends a job of a key, which took `nanos` of a worker's time if it did. Returns whether that lets
+    /// another of the key's jobs start. The key must then be filed.
+    pub(super) fn give_back(&mut self, permit: Permit, nanos: Option<u64>) -> bool {
+        let (id, total_weight) = (permit.queue, self.lists.weight.max(1));
+        let Lists { keys, queues, .. } = &mut *self.lists;
+        let queue = &mut queues[id];
+        let frees_a_job = queue.is_backlogged();
+        queue.running -= 1;
+        let account = queue.account.as_deref_mut().expect("it is a key's");
+        if let Some(nanos) = nanos {
+            learn(&mut account.cost, nanos);
+            learn(&mut keys.cost, nanos);
+            keys.longest = nanos.max(keys.longest - keys.longest / JOBS_PER_LONGEST);
+        }
+        let (nanos, weight) = (nanos.unwrap_or(0), account.weight.into());
+        let charged = on_clock(permit.charged, weight);
+        account.used = (account.used + on_clock(nanos, weight)).saturating_sub(charged);
+        if keys.ready.len() == usize::from(account.is_ready) {
+            // No other key wanted the time, so this one owes no more than a job's worth for it.
+            keys.clock = keys.clock.max(account.used.saturating_sub(charged));
+        } else if permit.was_last {
+            // Otherwise new keys, one after another, would all start from the same time, and a key
+            // that had used more would never have a turn.
+            keys.clock += on_clock(nanos, total_weight);
+        }
+        if account.is_ready {
+            let lists = &mut *self.lists;
+            lists.set_turn(id, lists.keys.clock + 1);
+            // The set does not notice a turn that has come nearer, which matters if it is by a whole job.
+            let (queue, job) = (
+                &lists.queues[id],
+                on_clock(lists.keys.cost, 1) << SERIAL_BITS,
+            );
+            if queue.turn + job < queue.filed[BY_TURN] {
+                lists.keys.ready.remove(id, &lists.queues);
+                lists.keys.ready.insert(id, &mut lists.queues);
+            }
+        }
+        frees_a_job
+    }
+}
