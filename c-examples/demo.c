@@ -1,5 +1,6 @@
 /*
- * What each kind of queue does when a producer is twenty times faster than its consumer.
+ * What each kind of queue does when a producer is twenty times faster than its consumer, and
+ * what such a flood does to a quiet tenant of the same pool.
  *
  * Usage: demo [MILLISECONDS]   the length of each row's run; the default is 3000
  */
@@ -15,6 +16,7 @@
 
 #define PRODUCER_PERIOD (50 * WEIR_MICROSECOND) /* 20,000 items a second */
 #define CONSUMER_PERIOD WEIR_MILLISECOND        /* 1,000 */
+#define QUIET_EVERY 400                         /* of the flood's tasks: 50 a second */
 
 typedef struct row_t {
     const char *name;
@@ -118,6 +120,59 @@ static void run_row(const row_t *row, int64_t length) {
     weir_queue_free(run.queue);
 }
 
+/* One tenant of a pool. Only the worker writes `served` and `longest_wait`. */
+typedef struct tenant_t {
+    uint64_t key, sent, served;
+    int64_t longest_wait;
+} tenant_t;
+
+typedef struct request_t {
+    tenant_t *tenant;
+    int64_t sent_at;
+} request_t;
+
+static void serve(void *arg) {
+    request_t *request = arg;
+    tenant_t *tenant = request->tenant;
+    int64_t now = weir_now(), wait = now - request->sent_at;
+    if (wait > tenant->longest_wait) tenant->longest_wait = wait;
+    tenant->served++;
+    free(request);
+    sleep_until(now + CONSUMER_PERIOD);
+}
+
+static void send_request(pool_t *pool, tenant_t *tenant) {
+    pool_submit_options_t options = {.size = sizeof options, .key = tenant->key};
+    request_t *request = malloc(sizeof *request);
+    MUST(request ? 0 : ENOMEM);
+    *request = (request_t){tenant, weir_now()};
+    tenant->sent++;
+    int result = pool_submit_with(pool, serve, request, &options, 0);
+    if (result == EAGAIN) free(request);
+    else MUST(result);
+}
+
+static void run_tenants(bool fair, int64_t length) {
+    pool_options_t options = {.size = sizeof options, .workers = 1, .overflow = WEIR_FAIL,
+                              .target_wait_ns = 20 * WEIR_MILLISECOND, .initial_limit = 20,
+                              .fair = fair};
+    tenant_t flood = {.key = fair ? 1 : 0}, quiet = {.key = fair ? 2 : 0};
+    pool_t pool;
+
+    MUST(pool_init_with(&pool, &options));
+    for (int64_t due = weir_now(), end = due + length; due < end; due += PRODUCER_PERIOD) {
+        sleep_until(due);
+        /* The quiet tenant goes first, or the flood would always have just taken the free slot. */
+        if (flood.sent % QUIET_EVERY == QUIET_EVERY / 2) send_request(&pool, &quiet);
+        send_request(&pool, &flood);
+    }
+    MUST(pool_shutdown(&pool));
+    printf("%-18s %8" PRIu64 " %8" PRIu64 " %7" PRIu64 " %12.0f %22" PRIu64 "\n",
+           fair ? "fair" : "not fair", quiet.sent, quiet.served, quiet.sent - quiet.served,
+           milliseconds(quiet.longest_wait), flood.served);
+    fflush(stdout);
+}
+
 int main(int argc, char **argv) {
     char *rest = "";
     long length = argc > 1 ? strtol(argv[1], &rest, 10) : 3000;
@@ -139,5 +194,13 @@ int main(int argc, char **argv) {
          "The percentiles come from a histogram, and are within 6%.\n"
          "Unbounded, the wait grows without end. With 100 slots it is 100 items' work, or\n"
          "less if the oldest are dropped. With a target it is the time that you asked for.");
+
+    puts("\nThe same flood on a pool (target 20 ms, fail), beside a quiet tenant's 50 tasks/s.\n");
+    printf("%-18s %8s %8s %7s %12s %22s\n", "the quiet tenant", "sent", "served", "refused",
+           "max wait, ms", "served for the flood");
+    fflush(stdout);
+    run_tenants(false, length * WEIR_MILLISECOND);
+    run_tenants(true, length * WEIR_MILLISECOND);
+    puts("\nIn a fair pool each tenant has its own limit, and its own share of the workers.");
     return 0;
 }

@@ -3,8 +3,11 @@
  *
  * Usage: http_server [PORT]   on 127.0.0.1; the default is 8080, and 0 takes any free port
  *
- *   /jobs?ms=N   does N ms of work on the pool: 200, or 503 with Retry-After under overload
- *   /metrics     the pool's statistics, for Prometheus
+ *   /jobs?ms=N&tenant=NAME   does N ms of work: 200, or 503 with Retry-After under overload
+ *   /metrics                 the pool's statistics, for Prometheus
+ *
+ * Tenants share the workers equally, and one that sends too much is the only one to get 503. Requests
+ * that name none count as one tenant. A real server would take the tenant from a client's credentials.
  *
  * SIGTERM or SIGINT drains: new jobs get 503, and accepted ones are run and answered.
  *
@@ -24,7 +27,7 @@
 
 #include "must.h"
 
-enum { WORKERS = 4, DEFAULT_MS = 10, MAX_MS = 5000, IDLE_CONNECTION_SECONDS = 30 };
+enum { WORKERS = 4, FIRST_BURST = 32, DEFAULT_MS = 10, MAX_MS = 5000, IDLE_CONNECTION_SECONDS = 30 };
 
 /* After the drain, how long clients that are slow to read may keep the server up. */
 #define GRACE (5 * WEIR_SECOND)
@@ -50,6 +53,15 @@ static long parse_number(const char *text, long max) {
     char *rest;
     long number = strtol(text, &rest, 10);
     return *text >= '0' && *text <= '9' && !*rest && number <= max ? number : -1;
+}
+
+/* FNV-1a. Two tenants with the same hash would share one key's part of the workers. */
+static uint64_t key_of(const char *tenant, size_t length) {
+    uint64_t hash = UINT64_C(0xcbf29ce484222325);
+    for (size_t i = 0; i < length; i++) {
+        hash = (hash ^ (unsigned char)tenant[i]) * UINT64_C(0x100000001b3);
+    }
+    return hash;
 }
 
 /* The pool's side ------------------------------------------------------------------------------ */
@@ -110,7 +122,16 @@ static enum MHD_Result submit(job_t *job) {
     job->ms = ms ? parse_number(ms, MAX_MS) : DEFAULT_MS;
     if (job->ms < 0) return say(job->connection, MHD_HTTP_BAD_REQUEST, "ms must be 0 to 5000\n");
 
-    int result = pool_submit(&pool, run_job, job);
+    pool_submit_options_t options = {.size = sizeof options};
+    const char *tenant;
+    size_t length;
+    if (MHD_lookup_connection_value_n(job->connection, MHD_GET_ARGUMENT_KIND, "tenant",
+                                      strlen("tenant"), &tenant, &length) == MHD_YES) {
+        if (length == 0) return say(job->connection, MHD_HTTP_BAD_REQUEST, "tenant is empty\n");
+        options.key = key_of(tenant, length);
+    }
+
+    int result = pool_submit_with(&pool, run_job, job, &options, 0);
     if (result != 0) return not_now(job->connection, result == EPIPE ? "stopping\n" : "busy\n");
     MHD_suspend_connection(job->connection);
     step(job);
@@ -186,6 +207,8 @@ int main(int argc, char **argv) {
         .overflow = WEIR_FAIL,
         .target_wait_ns = 100 * WEIR_MILLISECOND, /* accept what can start in about this time */
         .max_wait_ns = 2 * WEIR_SECOND,           /* and if jobs turn slow, give up after this */
+        .initial_limit = FIRST_BURST,             /* until the first jobs have been timed */
+        .fair = 1,                                /* each tenant has a limit of its own */
         .on_drop = drop_job,
     };
     MUST(pool_init_with(&pool, &options));

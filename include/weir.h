@@ -186,8 +186,8 @@ typedef struct pool_options_t {
     void *context;
     /**
      * Keeps the limit, never above the capacity, where an accepted task waits about this long.
-     * It is a target, not a bound: tasks already accepted when the work slows wait longer. The
-     * limit starts at one task per worker, so a burst that meets a new pool meets its policy.
+     * It is a target, not a bound: tasks already accepted when the work slows wait longer. Each
+     * priority, each group with a limit and each key has such a limit of its own.
      */
     int64_t target_wait_ns;
     /**
@@ -203,7 +203,7 @@ typedef struct pool_options_t {
     int max_workers;
     /** How long a worker above min_workers stays without a task. The default is 10 s. */
     int64_t idle_timeout_ns;
-    /** Nonzero: three priorities, each with the full capacity. Not with target_wait_ns. */
+    /** Nonzero: three priorities, each with the full capacity. Not with `fair`. */
     int priorities;
     /** Nonzero: workers block asynchronous signals. By default they have the creator's mask. */
     int block_signals;
@@ -219,6 +219,21 @@ typedef struct pool_options_t {
     pool_stop_fn on_stop;
     /** Where the init stores the code of an on_start that failed it, or else 0. */
     int *start_error;
+    /**
+     * Where the limit of target_wait_ns starts, until the first few tasks have been measured. The
+     * default is one task per worker, so a burst that meets a new pool meets its policy.
+     */
+    size_t initial_limit;
+    /**
+     * Nonzero: the tasks' keys share the workers' time, and each has a limit of its own. See "fair
+     * keys" below. Not with `priorities`.
+     */
+    int fair;
+    /**
+     * In a fair pool, at most this many tasks of one key run at once; by default any number. Key 0
+     * is exempt. With 1, each task sees all that the one before it did.
+     */
+    int key_limit;
 } pool_options_t;
 
 /**
@@ -253,7 +268,8 @@ typedef struct pool_handle_t pool_handle_t;
  *
  * One of the pool's own workers that waits WEIR_FOREVER runs the task itself if it has not
  * started, even in a pause, and never any other. If the task is past max_wait_ns it drops it
- * instead. From the task's own callbacks a wait gives EDEADLK.
+ * instead. From the task's own callbacks a wait gives EDEADLK. So does a wait for a task that must
+ * follow the waiting one, because they have the same key under a key_limit of 1.
  */
 int pool_handle_wait(pool_handle_t *handle, int64_t timeout_ns, int *reason);
 
@@ -325,8 +341,9 @@ typedef struct pool_submit_options_t {
     /**
      * Holds the task back for this long. Until then it counts as `scheduled`, takes no room, and
      * neither pool_wait nor a shutdown waits for it. Once due it is accepted whatever the capacity,
-     * the policy and its priority, and starts ahead of other tasks. If it is cancelled first, or
-     * the pool shuts down, it is accepted and dropped as WEIR_CANCELLED.
+     * the policy and its priority, and starts ahead of other tasks, or with a key goes behind that
+     * key's. If it is cancelled first, or the pool shuts down, it is accepted and dropped as
+     * WEIR_CANCELLED.
      */
     int64_t delay_ns;
     /** Lets this token cancel the task. */
@@ -341,6 +358,11 @@ typedef struct pool_submit_options_t {
      * the drop handler or the end of the schedule, on whichever thread brought that about.
      */
     pool_task_fn release;
+    /**
+     * Whose task it is, such as the number or the hash of a tenant. Only a fair pool takes a key
+     * other than 0.
+     */
+    uint64_t key;
 } pool_submit_options_t;
 
 /** Like pool_submit, but waits for room no longer than the timeout. */
@@ -380,7 +402,7 @@ int pool_submit_with(pool_t *pool,
 
 /**
  * Runs `task` after options->delay_ns, or at once, and then again and again, never two runs at a
- * time. Each run is accepted when it falls due, like a delayed task.
+ * time. Each run is accepted when it falls due, like a delayed task, and has options->key.
  *
  * The schedule ends when its handle or token cancels it, when the pool shuts down, or when a run's
  * turn comes after its deadline. It never goes to the drop handler: free `arg` in
@@ -567,6 +589,8 @@ typedef struct pool_stats_t {
     weir_percentiles_t wait;
     /** How long tasks run. */
     weir_percentiles_t run;
+    /** The total time that workers have spent on tasks, including the tasks that are running now. */
+    int64_t busy_ns;
 } pool_stats_t;
 
 /**
@@ -574,6 +598,59 @@ typedef struct pool_stats_t {
  * until the next init; `queued`, `running`, `scheduled` and `workers` are then zero.
  */
 int pool_stats(pool_t *pool, pool_stats_t *stats);
+
+/* ================================================================================================
+ * Pools: fair keys
+ *
+ * In a pool made with `fair`, each task has a key, from pool_submit_options_t. Tasks without one
+ * share key 0. A key needs no setting up, and holds no memory once it has no task.
+ *
+ * One key's tasks start in order. Keys that have tasks waiting share the workers' time, as measured,
+ * in proportion to their weights. An idle key saves up no credit.
+ *
+ * Each key has a limit of its own: it may not hold more slots than it leaves free, nor more tasks
+ * than it can start within target_wait_ns. The policy acts on the key that is at its limit, so
+ * WEIR_BLOCK holds only that key's submitters, and WEIR_DROP_OLDEST drops that key's oldest. To keep
+ * the order, WEIR_CALLER_RUNS runs that key's oldest and queues the new task. The capacity still
+ * bounds the total.
+ *
+ * Only keys that you name are counted apart, so clients that invent keys cannot make the metrics
+ * grow. On a pool that is not fair, these calls give EINVAL.
+ * ============================================================================================= */
+
+/** What one key holds now. */
+typedef struct pool_key_load_t {
+    uint64_t key;
+    uint64_t queued;
+    /** A task may still count for a moment after its handle has finished. */
+    uint64_t running;
+} pool_key_load_t;
+
+/**
+ * Gives `key` `weight` times the workers' time that a key gets by default. The weight is at least
+ * 1, and the pool remembers the key until it is 1 again.
+ */
+int pool_set_key_weight(pool_t *pool, uint64_t key, int weight);
+
+/**
+ * Gives `key` a name and counters of its own, for pool_key_stats and the metrics. They start with
+ * the tasks that it has waiting, and go on under a new name. NULL takes both away. The name is
+ * copied; it must be UTF-8, not empty, and not another key's.
+ */
+int pool_set_key_name(pool_t *pool, uint64_t key, const char *name);
+
+/**
+ * Like pool_stats, for a key that has a name. `limit` is the key's own, and `workers` is the
+ * pool's. A key's counters end with the pool: after a shutdown this gives EPIPE.
+ */
+int pool_key_stats(pool_t *pool, uint64_t key, pool_stats_t *stats);
+
+/**
+ * Stores in `loads` up to `capacity` of the keys, named or not, that have the most tasks waiting
+ * and running, the most first. `*count` is how many it stored, and 0 if the call fails. `loads` may
+ * be NULL if `capacity` is 0. It takes time in proportion to the keys that have any tasks.
+ */
+int pool_top_keys(pool_t *pool, pool_key_load_t *loads, size_t capacity, size_t *count);
 
 /* ================================================================================================
  * Queues
@@ -604,7 +681,7 @@ typedef struct weir_queue_options_t {
     /**
      * Keeps the limit, never above the capacity, where an accepted item waits about this long.
      * It is a target, not a bound: items already accepted when the work slows wait longer. The
-     * limit starts at one item, so a burst that meets a new queue meets its policy.
+     * limit is never below what the receivers take at once.
      */
     int64_t target_wait_ns;
     /** An item that has waited longer is never delivered, but dropped as WEIR_EXPIRED. */
@@ -615,6 +692,11 @@ typedef struct weir_queue_options_t {
      */
     weir_weigh_fn weigh;
     uint64_t max_weight;
+    /**
+     * Where the limit of target_wait_ns starts, until the first few items have been served. The
+     * default is one item, so a burst that meets a new queue meets its policy.
+     */
+    size_t initial_limit;
 } weir_queue_options_t;
 
 /** A queue, or a timer. */
@@ -1059,6 +1141,8 @@ typedef struct weir_buffer_options_t {
     void *context;
     /** As in weir_stage_t. */
     weir_release_fn release;
+    /** As for a queue. */
+    size_t initial_limit;
 } weir_buffer_options_t;
 
 /**

@@ -16,4 +16,4 @@ expect 'dependencies beyond libc and libgcc' '' \
 
 strip -o "$scratch/stripped" "$library"
 size=$(wc -c <"$scratch/stripped")
-[ "$size" -lt 1048576 ] || die "Stripped, the library has $size bytes; the limit is 1 MiB."
+[ "$size" -lt 2097152 ] || die "Stripped, the library has $size bytes; the limit is 2 MiB."

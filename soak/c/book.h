@@ -20,6 +20,8 @@ typedef struct record_t {
     _Atomic fate_t fate;
     /* For a task that submits others: how many of the following records are theirs. */
     size_t children;
+    /* For a task of a fair pool. */
+    uint64_t key;
 } record_t;
 
 /* Neighbouring records, which one thread or one call may use. */

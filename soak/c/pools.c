@@ -31,11 +31,15 @@ static void start_pool(dice_t *dice) {
         options.capacity = any_size(dice, 200);
         options.overflow = policies[below(dice, sizeof policies / sizeof *policies)];
         if (one_in(dice, 8)) options.target_wait_ns = moment(dice);
-        else options.priorities = one_in(dice, 4);
+        if (options.target_wait_ns && one_in(dice, 2)) options.initial_limit = any_size(dice, 200);
+        options.priorities = one_in(dice, 4);
     }
+    options.fair = !options.priorities && one_in(dice, 2);
+    if (options.fair) options.key_limit = (int)below(dice, 3);
     if (one_in(dice, 8)) options.max_wait_ns = moment(dice);
     /* On the heap, so that a sanitizer would see any use after the shutdown. */
     CHECK((the_pool = malloc(sizeof *the_pool)) != NULL);
+    the_options = options;
     OK(pool_init_with(the_pool, &options));
 }
 
@@ -74,6 +78,24 @@ static pool_stats_t read_stats(void) {
     return stats;
 }
 
+static void meddle_with_a_key(dice_t *dice) {
+    uint64_t key = below(dice, COMMON_KEYS);
+    const char name[] = {(char)('a' + key), '\0'};
+    pool_stats_t stats = {.size = sizeof stats};
+    pool_key_load_t top[COMMON_KEYS];
+    size_t count;
+    check_control(pool_set_key_weight(the_pool, key, (int)up_to(dice, 3)));
+    check_control(pool_set_key_name(the_pool, key, name));
+    check_control(pool_key_stats(the_pool, key, &stats));
+    CHECK(stats.completed <= stats.accepted && stats.dropped <= stats.accepted);
+    if (one_in(dice, 2)) check_control(pool_set_key_name(the_pool, key, NULL));
+    check_control(pool_top_keys(the_pool, top, COMMON_KEYS, &count));
+    for (size_t i = 0; i < count; i++) {
+        if (the_options.key_limit > 0 && top[i].key != 0)
+            CHECK(top[i].running <= (uint64_t)the_options.key_limit);
+    }
+}
+
 static void meddle(dice_t *dice) {
     sleep_a_moment(dice);
     size_t choice = below(dice, 100);
@@ -87,6 +109,8 @@ static void meddle(dice_t *dice) {
         check_control(pool_resume(the_pool));
     } else if (choice < 35) {
         check_control(pool_wait(the_pool, any_timeout(dice)));
+    } else if (choice < 60 && the_options.fair) {
+        meddle_with_a_key(dice);
     }
     read_stats();
 }

@@ -35,6 +35,7 @@ static weir_queue_t *new_queue(dice_t *dice) {
         capacity = any_size(dice, 200);
         options.overflow = policies[below(dice, sizeof policies / sizeof *policies)];
         if (one_in(dice, 8)) options.target_wait_ns = moment(dice);
+        if (options.target_wait_ns && one_in(dice, 2)) options.initial_limit = any_size(dice, 200);
     }
     if (capacity > 0 && one_in(dice, 8)) options.max_wait_ns = moment(dice);
     weir_queue_t *queue;

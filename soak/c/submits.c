@@ -1,14 +1,34 @@
 #include "submits.h"
 
+#include <sched.h>
+
 #include "check.h"
 
 /* What the failing job of a group returns. */
 enum { PLANNED_ERROR = 7777 };
 
 pool_t *the_pool;
+pool_options_t the_options;
 atomic_long releases_owed;
 
 static void run_task(void *record) { end_record(record, RAN); }
+
+/* A task that checks its key's limit. It ends its record last, which may then be reused. */
+static void run_keyed_task(void *arg) {
+    static atomic_int running[COMMON_KEYS];
+    record_t *record = arg;
+    if (the_options.key_limit > 0 && record->key != 0 && record->key < COMMON_KEYS) {
+        CHECK(++running[record->key] <= the_options.key_limit);
+        sched_yield();
+        running[record->key]--;
+    }
+    run_task(record);
+}
+
+static uint64_t any_key(dice_t *dice) {
+    if (!the_options.fair) return 0;
+    return one_in(dice, 5) ? roll(dice) : below(dice, COMMON_KEYS);
+}
 
 void drop_task(pool_task_fn task, void *record, int reason, void *context) {
     (void)task, (void)context;
@@ -22,6 +42,16 @@ static void plain_tasks(dice_t *dice, run_t run) {
         note_result(record, timeout == WEIR_FOREVER
                                 ? pool_submit(the_pool, run_task, record)
                                 : pool_submit_timeout(the_pool, run_task, record, timeout));
+    }
+}
+
+static void keyed_tasks(dice_t *dice, run_t run) {
+    pool_submit_options_t options = {.size = sizeof options};
+    for (record_t *record = run.records; record < run.records + run.count; record++) {
+        if (one_in(dice, 4)) options.key = any_key(dice);
+        record->key = options.key;
+        note_result(record, pool_submit_with(the_pool, run_keyed_task, open_record(record),
+                                             &options, any_timeout(dice)));
     }
 }
 
@@ -45,7 +75,8 @@ static pool_handle_t *spawn(record_t *record, pool_submit_options_t options, int
     options.size = sizeof options;
     options.handle = &handle;
     options.release = release;
-    int result = pool_submit_with(the_pool, run_task, open_record(record), &options, timeout);
+    record->key = options.key;
+    int result = pool_submit_with(the_pool, run_keyed_task, open_record(record), &options, timeout);
     note_result(record, result);
     CHECK_EQ(handle != NULL, result == 0);
     if (handle) releases_owed++;
@@ -66,6 +97,7 @@ static void handles_and_a_token(dice_t *dice, run_t run) {
     OK(pool_token_new(&token));
     for (size_t i = 0; i < run.count; i++) {
         pool_submit_options_t options = {.token = one_in(dice, 3) ? token : NULL};
+        options.key = any_key(dice);
         if (one_in(dice, 6)) options.deadline_ns = weir_now() + moment(dice);
         else if (one_in(dice, 6)) options.delay_ns = moment(dice);
         handles[i] = spawn(&run.records[i], options, any_timeout(dice));
@@ -84,12 +116,13 @@ static void run_parent(void *arg) {
     record_t *parent = arg;
     end_record(parent, RAN);
     for (record_t *child = parent + 1; child <= parent + parent->children; child++) {
-        pool_handle_t *handle = spawn(child, (pool_submit_options_t){0}, WEIR_FOREVER);
+        pool_handle_t *handle = spawn(child, (pool_submit_options_t){.key = child->key}, WEIR_FOREVER);
         if (handle) wait_and_free(handle, child, WEIR_FOREVER);
     }
 }
 
-static void from_a_task(run_t run) {
+static void from_a_task(dice_t *dice, run_t run) {
+    for (size_t i = 1; i < run.count; i++) run.records[i].key = any_key(dice);
     run.records->children = run.count - 1;
     note_result(run.records, pool_submit(the_pool, run_parent, open_record(run.records)));
 }
@@ -159,12 +192,13 @@ static void parallel_for(dice_t *dice, run_t run) {
 }
 
 void submit_somehow(dice_t *dice, run_t run, bool only_items) {
-    switch (below(dice, only_items ? 5 : 6)) {
+    switch (below(dice, only_items ? 6 : 7)) {
     case 0: plain_tasks(dice, run); break;
     case 1: batch(dice, run); break;
     case 2: handles_and_a_token(dice, run); break;
-    case 3: from_a_task(run); break;
+    case 3: from_a_task(dice, run); break;
     case 4: group_of_jobs(dice, run); break;
+    case 5: keyed_tasks(dice, run); break;
     default: parallel_for(dice, run);
     }
 }

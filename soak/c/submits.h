@@ -7,6 +7,12 @@
 
 extern pool_t *the_pool;
 
+/* What the pool was made with. */
+extern pool_options_t the_options;
+
+/* Most tasks of a fair pool have a key below this. Those can have weights and names. */
+enum { COMMON_KEYS = 5 };
+
 /* How many calls of `release` the accepted tasks are still owed. */
 extern atomic_long releases_owed;
 

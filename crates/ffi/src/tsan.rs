@@ -12,6 +12,7 @@
 
 use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_int, c_void};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::atomic::{AtomicU8, AtomicU32, Ordering::Relaxed};
 
 /// Addresses are reused after this many marks. Reuse can hide a race but never invent one, and
@@ -19,9 +20,9 @@ use std::sync::atomic::{AtomicU8, AtomicU32, Ordering::Relaxed};
 const ADDRESS_COUNT: u32 = 1 << 15;
 
 /// Never read or written: the sanitizer only needs addresses that belong to the program.
-/// The second half is for [`Mark::twin`].
-static ADDRESSES: [AtomicU8; 2 * ADDRESS_COUNT as usize] =
-    [const { AtomicU8::new(0) }; 2 * ADDRESS_COUNT as usize];
+/// The second third is for [`Mark::twin`], and the last for [`Mark::keyed`].
+static ADDRESSES: [AtomicU8; 3 * ADDRESS_COUNT as usize] =
+    [const { AtomicU8::new(0) }; 3 * ADDRESS_COUNT as usize];
 
 /// Names one hand-over. Each item gets its own, since a shared one would hide real races.
 ///
@@ -52,6 +53,15 @@ impl Mark {
         } else {
             self.0 + ADDRESS_COUNT
         })
+    }
+
+    /// A mark that is the same whenever this one and `key` are, so that a key needs no storage.
+    /// Two keys may get the same one, which is a reuse like any other. Only under the sanitizer.
+    #[cold]
+    pub(crate) fn keyed(self, key: u64) -> Self {
+        let mut hasher = DefaultHasher::new();
+        (self.0, key).hash(&mut hasher);
+        Self(2 * ADDRESS_COUNT + hasher.finish() as u32 % ADDRESS_COUNT + 1)
     }
 
     /// Call this before the operation that lets the other thread go on.

@@ -71,6 +71,8 @@ pub(super) struct Tracked {
     release: Option<Function>,
     /// From the submit to the first call, from each call to the next, and from the last to a wait.
     pub(super) mark: Mark,
+    /// From each task of a key to the next, under a `key_limit` of 1.
+    key: Mark,
     pool: Marks,
 }
 
@@ -79,6 +81,7 @@ impl Tracked {
         function: Function,
         arg: *mut c_void,
         release: Option<Function>,
+        key: Option<Mark>,
         pool: Marks,
     ) -> Self {
         Self {
@@ -86,12 +89,15 @@ impl Tracked {
             arg: UserPtr::new(arg),
             release,
             mark: Mark::released(),
+            key: key.unwrap_or_default(),
             pool,
         }
     }
 
     pub(super) fn run(&self) {
+        self.key.acquire();
         self.call_user(self.function);
+        self.key.release();
     }
 
     /// The last call.
@@ -118,6 +124,8 @@ impl Work for Tracked {
     fn call(self) {
         self.run();
         self.release();
+        // The key's next task also follows the release callback.
+        self.key.release();
     }
 
     fn give_up(self, dropped: Dropped<'_>) {
@@ -134,7 +142,8 @@ impl Work for Tracked {
 ///
 /// One of the pool's own workers that waits WEIR_FOREVER runs the task itself if it has not
 /// started, even in a pause, and never any other. If the task is past max_wait_ns it drops it
-/// instead. From the task's own callbacks a wait gives EDEADLK.
+/// instead. From the task's own callbacks a wait gives EDEADLK. So does a wait for a task that must
+/// follow the waiting one, because they have the same key under a key_limit of 1.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pool_handle_wait(
     handle: *mut pool_handle_t,

@@ -6,6 +6,7 @@ mod control;
 mod gate;
 mod group;
 mod handle;
+mod keys;
 mod options;
 mod parallel;
 mod schedule;
@@ -25,6 +26,7 @@ use stats::Final;
 use task::Marks;
 
 use crate::error::{Errno, Result, invalid, out, required};
+use crate::tsan::{self, Mark};
 
 /// A pool, from its init until the last call after its shutdown.
 #[derive(Debug)]
@@ -34,6 +36,16 @@ pub(crate) struct Running {
     marks: Marks,
     /// Only for `marks`: a shutdown that ends a pause is a hand-over, and another is not.
     paused: AtomicBool,
+    fair: bool,
+    /// Whether `key_limit` is 1.
+    serial_keys: bool,
+}
+
+impl Running {
+    /// The hand-over from each task of `key` to the next, if they run one at a time.
+    fn mark_of_key(&self, key: u64) -> Option<Mark> {
+        (self.serial_keys && key != 0 && tsan::present()).then(|| self.marks.finished.keyed(key))
+    }
 }
 
 /// The inside of a `pool_t`. All zeros is a pool that was never started.
@@ -41,7 +53,7 @@ pub(crate) struct Running {
 #[derive(Debug, Default)]
 struct Slot {
     /// The statistics after a shutdown, but for the percentiles, which lie beyond the gate.
-    final_counts: Final<10>,
+    final_counts: Final<11>,
     /// For a shutdown that comes when the pool is gone.
     marks: Marks,
     /// Every submit reads the gate. In the middle of the `pool_t` it shares no cache line with the

@@ -54,8 +54,8 @@ pub struct pool_options_t {
     /// Passed to on_drop, on_start and on_stop.
     pub context: *mut c_void,
     /// Keeps the limit, never above the capacity, where an accepted task waits about this long.
-    /// It is a target, not a bound: tasks already accepted when the work slows wait longer. The
-    /// limit starts at one task per worker, so a burst that meets a new pool meets its policy.
+    /// It is a target, not a bound: tasks already accepted when the work slows wait longer. Each
+    /// priority, each group with a limit and each key has such a limit of its own.
     pub target_wait_ns: i64,
     /// A task that has waited longer never starts, but is dropped as WEIR_EXPIRED. Delayed and
     /// periodic tasks are exempt.
@@ -66,7 +66,7 @@ pub struct pool_options_t {
     pub max_workers: c_int,
     /// How long a worker above min_workers stays without a task. The default is 10 s.
     pub idle_timeout_ns: i64,
-    /// Nonzero: three priorities, each with the full capacity. Not with target_wait_ns.
+    /// Nonzero: three priorities, each with the full capacity. Not with `fair`.
     pub priorities: c_int,
     /// Nonzero: workers block asynchronous signals. By default they have the creator's mask.
     pub block_signals: c_int,
@@ -80,6 +80,15 @@ pub struct pool_options_t {
     pub on_stop: pool_stop_fn,
     /// Where the init stores the code of an on_start that failed it, or else 0.
     pub start_error: *mut c_int,
+    /// Where the limit of target_wait_ns starts, until the first few tasks have been measured. The
+    /// default is one task per worker, so a burst that meets a new pool meets its policy.
+    pub initial_limit: usize,
+    /// Nonzero: the tasks' keys share the workers' time, and each has a limit of its own. See "fair
+    /// keys" below. Not with `priorities`.
+    pub fair: c_int,
+    /// In a fair pool, at most this many tasks of one key run at once; by default any number. Key 0
+    /// is exempt. With 1, each task sees all that the one before it did.
+    pub key_limit: c_int,
 }
 
 // SAFETY: it is `repr(C)` without padding, and zero is an integer, NULL or `None`.
@@ -123,6 +132,9 @@ impl pool_options_t {
         if let Some(target) = time::optional(self.target_wait_ns, "target_wait_ns")? {
             builder = builder.target_wait(target);
         }
+        if self.initial_limit != 0 {
+            builder = builder.initial_limit(self.initial_limit);
+        }
         if let Some(limit) = time::optional(self.max_wait_ns, "max_wait_ns")? {
             builder = builder.max_wait(limit);
         }
@@ -139,6 +151,19 @@ impl pool_options_t {
         }
         let overflow = policy::overflow(self.overflow, "overflow")?;
         Ok(builder.overflow(overflow).priorities(self.priorities != 0))
+    }
+
+    /// Sets how keys share the workers.
+    fn add_keys(&self, builder: Builder) -> Result<Builder> {
+        let builder = builder.fair(self.fair != 0);
+        match usize::try_from(self.key_limit) {
+            Ok(0) => Ok(builder),
+            Ok(limit) => Ok(builder.key_limit(limit)),
+            Err(_) => Err(invalid!(
+                "key_limit is {}; it must be 0 or more",
+                self.key_limit
+            )),
+        }
     }
 
     /// Sets how each worker's thread is made.
@@ -187,6 +212,7 @@ pub unsafe extern "C" fn pool_init_with(
         let slot = slot?;
         let (marks, fence) = (slot.marks, Fence::register());
         let builder = options.add_queue(options.add_size(Pool::builder())?)?;
+        let builder = options.add_keys(builder)?;
         // SAFETY: the header's rules.
         let built = unsafe { options.add_threads(builder, marks) }?.build();
         marks.finished.acquire();
@@ -199,6 +225,8 @@ pub unsafe extern "C" fn pool_init_with(
             process,
             marks,
             paused,
+            fair: options.fair != 0,
+            serial_keys: options.key_limit == 1,
         };
         slot.gate.open(Box::new(running), fence);
         Ok(())

@@ -37,7 +37,7 @@ impl Drop for Recurring {
 }
 
 /// Runs `task` after options->delay_ns, or at once, and then again and again, never two runs at a
-/// time. Each run is accepted when it falls due, like a delayed task.
+/// time. Each run is accepted when it falls due, like a delayed task, and has options->key.
 ///
 /// The schedule ends when its handle or token cancels it, when the pool shuts down, or when a run's
 /// turn comes after its deadline. It never goes to the drop handler: free `arg` in
@@ -68,8 +68,9 @@ pub unsafe extern "C" fn pool_schedule(
             }
         }?;
         with_pool(pool, |running| {
-            let terms = options.apply(running.pool.task(), token.as_ref(), Wait::Forever)?;
-            let task = Tracked::new(function, arg, options.release, running.marks);
+            let terms = options.apply(running, token.as_ref(), Wait::Forever)?;
+            let key = running.mark_of_key(options.key);
+            let task = Tracked::new(function, arg, options.release, key, running.marks);
             let mark = task.mark;
             let handle = terms
                 .repeat(repeat, Recurring(task).into_closure())

@@ -44,6 +44,8 @@ pub struct pool_stats_t {
     pub wait: weir_percentiles_t,
     /// How long tasks run.
     pub run: weir_percentiles_t,
+    /// The total time that workers have spent on tasks, including the tasks that are running now.
+    pub busy_ns: i64,
 }
 
 // SAFETY: it is `repr(C)`, and all integers of one width.
@@ -69,6 +71,7 @@ impl From<Stats> for pool_stats_t {
             blocked_ns: to_ns(stats.blocked),
             wait: stats.wait.into(),
             run: stats.run.into(),
+            busy_ns: to_ns(stats.busy),
             ..sized::defaults()
         }
     }
@@ -112,6 +115,7 @@ impl Slot {
             stats.peak,
             stats.limit,
             stats.blocked_ns as u64,
+            stats.busy_ns as u64,
         ]);
         for (kept, times) in self.final_times.iter().zip([stats.wait, stats.run]) {
             kept.record(
@@ -133,6 +137,7 @@ impl Slot {
             peak,
             limit,
             blocked_ns,
+            busy_ns,
         ] = self.final_counts.read();
         let [wait, run] = self.final_times.each_ref().map(|kept| {
             let [p50_ns, p90_ns, p99_ns, max_ns] = kept.read().map(|ns| ns as i64);
@@ -163,6 +168,7 @@ impl Slot {
             blocked_ns: blocked_ns as i64,
             wait,
             run,
+            busy_ns: busy_ns as i64,
         }
     }
 }

@@ -37,8 +37,9 @@ pub struct pool_submit_options_t {
     pub deadline_ns: i64,
     /// Holds the task back for this long. Until then it counts as `scheduled`, takes no room, and
     /// neither pool_wait nor a shutdown waits for it. Once due it is accepted whatever the capacity,
-    /// the policy and its priority, and starts ahead of other tasks. If it is cancelled first, or
-    /// the pool shuts down, it is accepted and dropped as WEIR_CANCELLED.
+    /// the policy and its priority, and starts ahead of other tasks, or with a key goes behind that
+    /// key's. If it is cancelled first, or the pool shuts down, it is accepted and dropped as
+    /// WEIR_CANCELLED.
     pub delay_ns: i64,
     /// Lets this token cancel the task.
     pub token: *mut pool_token_t,
@@ -48,6 +49,9 @@ pub struct pool_submit_options_t {
     /// If the call succeeds, this is called with the task's argument once, last: after the task,
     /// the drop handler or the end of the schedule, on whichever thread brought that about.
     pub release: pool_task_fn,
+    /// Whose task it is, such as the number or the hash of a tenant. Only a fair pool takes a key
+    /// other than 0.
+    pub key: u64,
 }
 
 // SAFETY: it is `repr(C)`, and all integers and nullable pointers without padding.
@@ -73,10 +77,18 @@ impl pool_submit_options_t {
 
     pub(super) fn apply<'a>(
         &self,
-        mut task: TaskOptions<'a>,
+        running: &'a Running,
         token: Option<&'a CancelToken>,
         wait: Wait,
     ) -> Result<TaskOptions<'a>> {
+        // The pool would refuse the key too, but would count that, and EINVAL changes nothing.
+        if self.key != 0 && !running.fair {
+            return Err(invalid!(
+                "key is {}, and the pool was not made fair",
+                self.key
+            ));
+        }
+        let mut task = running.pool.task().key(self.key);
         task = task.delay(time::delay(self.delay_ns));
         if let Some(token) = token {
             task = task.token(token);
@@ -217,16 +229,14 @@ pub unsafe extern "C" fn pool_submit_with(
         let (options, token) = pool_submit_options_t::read(options)?;
         let function = required(task, "task")?;
         with_pool(pool, |running| {
-            let terms = options.apply(
-                running.pool.task(),
-                token.as_ref(),
-                Wait::from_ns(timeout_ns),
-            )?;
-            if options.handle.is_null() && options.release.is_none() {
+            let terms = options.apply(running, token.as_ref(), Wait::from_ns(timeout_ns))?;
+            // A plain task has no room for its key's mark.
+            let key = running.mark_of_key(options.key);
+            if options.handle.is_null() && options.release.is_none() && key.is_none() {
                 return raw::submit_with(&terms, Task::new(function, arg, running.marks))
                     .map_err(|error| refused(error.kind()));
             }
-            let task = Tracked::new(function, arg, options.release, running.marks);
+            let task = Tracked::new(function, arg, options.release, key, running.marks);
             let mark = task.mark;
             let handle = raw::spawn_with(&terms, task).map_err(|error| refused(error.kind()))?;
             pool_handle_t::store(options.handle, handle, mark);

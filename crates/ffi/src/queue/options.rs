@@ -29,7 +29,7 @@ pub struct weir_queue_options_t {
     pub reserved: c_int,
     /// Keeps the limit, never above the capacity, where an accepted item waits about this long.
     /// It is a target, not a bound: items already accepted when the work slows wait longer. The
-    /// limit starts at one item, so a burst that meets a new queue meets its policy.
+    /// limit is never below what the receivers take at once.
     pub target_wait_ns: i64,
     /// An item that has waited longer is never delivered, but dropped as WEIR_EXPIRED.
     pub max_wait_ns: i64,
@@ -37,6 +37,9 @@ pub struct weir_queue_options_t {
     /// max_weight by itself is refused with EMSGSIZE.
     pub weigh: weir_weigh_fn,
     pub max_weight: u64,
+    /// Where the limit of target_wait_ns starts, until the first few items have been served. The
+    /// default is one item, so a burst that meets a new queue meets its policy.
+    pub initial_limit: usize,
 }
 
 // SAFETY: it is `repr(C)` without padding, and zero is an integer, NULL or `None`.
@@ -48,6 +51,7 @@ pub(crate) fn limited<T>(
     capacity: usize,
     overflow: c_int,
     target_wait_ns: i64,
+    initial_limit: usize,
     max_wait_ns: i64,
 ) -> Result<Builder<T>> {
     builder = match policy::capacity(capacity)? {
@@ -56,6 +60,9 @@ pub(crate) fn limited<T>(
     };
     if let Some(target) = time::optional(target_wait_ns, "target_wait_ns")? {
         builder = builder.target_wait(target);
+    }
+    if initial_limit != 0 {
+        builder = builder.initial_limit(initial_limit);
     }
     if let Some(limit) = time::optional(max_wait_ns, "max_wait_ns")? {
         builder = builder.max_wait(limit);
@@ -89,6 +96,7 @@ impl weir_queue_options_t {
             capacity,
             self.overflow,
             self.target_wait_ns,
+            self.initial_limit,
             self.max_wait_ns,
         )
     }

@@ -37,6 +37,8 @@ pub struct weir_buffer_options_t {
     pub context: *mut c_void,
     /// As in weir_stage_t.
     pub release: weir_release_fn,
+    /// As for a queue.
+    pub initial_limit: usize,
 }
 
 // SAFETY: it is `repr(C)`, the two ints fill a word, and zero is valid for every field.
@@ -79,6 +81,7 @@ impl weir_buffer_options_t {
             capacity,
             self.overflow,
             self.target_wait_ns,
+            self.initial_limit,
             self.max_wait_ns,
         )
     }

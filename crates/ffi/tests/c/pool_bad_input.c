@@ -29,6 +29,10 @@ static void a_null_pool(void) {
     INVALID(pool_resize(NULL, 1), "pool is NULL");
     INVALID(pool_pause(NULL), "pool is NULL");
     INVALID(pool_resume(NULL), "pool is NULL");
+    INVALID(pool_set_key_weight(NULL, 1, 1), "pool is NULL");
+    INVALID(pool_set_key_name(NULL, 1, "a"), "pool is NULL");
+    INVALID(pool_key_stats(NULL, 1, &stats), "pool is NULL");
+    INVALID(pool_top_keys(NULL, NULL, 0, &accepted), "pool is NULL");
 }
 
 static int start(int worker, void **worker_context, void *context) {
@@ -52,7 +56,10 @@ static void bad_options(void) {
     INVALID(INIT(.min_workers = -1, .max_workers = 2), "min_workers");
     INVALID(INIT(.max_workers = 4097), "max_workers");
     INVALID(INIT(.workers = 2, .max_workers = 4), "max_workers");
-    INVALID(INIT(.priorities = 1, .target_wait_ns = WEIR_SECOND), "priorities");
+    INVALID(INIT(.initial_limit = 5), "initial_limit needs a target_wait");
+    INVALID(INIT(.fair = 1, .priorities = 1), "fair cannot be used with priorities");
+    INVALID(INIT(.fair = 1, .key_limit = -1), "key_limit is -1");
+    INVALID(INIT(.key_limit = 1), "key_limit needs a fair pool");
     INVALID(INIT(.on_start = start, .overflow = WEIR_CALLER_RUNS), "on_start");
     INVALID(INIT(.thread_name = "\xff"), "thread_name");
     CHECK_EQ(INIT(.stack_size = SIZE_MAX / 2), EAGAIN);
@@ -95,6 +102,54 @@ static void bad_calls_on_a_running_pool(void) {
     LOGGED(ran, "0");
 }
 
+static void keys_on_a_pool_that_is_not_fair(void) {
+    pool_handle_t *handle = ITEM(1);
+    pool_submit_options_t keyed = {
+        .size = sizeof keyed, .key = 7, .handle = &handle, .release = log_run};
+    pool_stats_t stats = {.size = sizeof stats};
+    size_t found = 99;
+    OK(INIT(.workers = 1));
+    INVALID(SUBMIT(.key = 7), "key is 7, and the pool was not made fair");
+    INVALID(SUBMIT(.key = 7, .delay_ns = AGES), "not made fair");
+    INVALID(pool_submit_with(&pool, log_run, NULL, &keyed, 0), "not made fair");
+    CHECK(handle == NULL);
+    handle = ITEM(1);
+    INVALID(pool_schedule(&pool, log_run, NULL, POOL_FIXED_RATE, AGES, &keyed), "not made fair");
+    CHECK(handle == NULL);
+    INVALID(pool_set_key_weight(&pool, 7, 2), "not made fair");
+    INVALID(pool_set_key_name(&pool, 7, "a"), "not made fair");
+    INVALID(pool_key_stats(&pool, 7, &stats), "not made fair");
+    INVALID(pool_top_keys(&pool, NULL, 0, &found), "not made fair");
+    CHECK_EQ(found, 0);
+    OK(pool_shutdown(&pool));
+    CHECK_EQ(stats_of(&pool).accepted + stats_of(&pool).rejected, 0);
+    LOGGED(ran, "");
+}
+
+static void bad_calls_on_a_fair_pool(void) {
+    pool_stats_t stats = {.size = sizeof stats};
+    pool_key_load_t load;
+    size_t found;
+    OK(INIT(.workers = 1, .fair = 1));
+    OK(pool_set_key_name(&pool, 1, "a"));
+    INVALID(pool_set_key_weight(&pool, 1, 0), "weight is 0");
+    INVALID(pool_set_key_weight(&pool, 1, -1), "weight is -1");
+    INVALID(pool_set_key_name(&pool, 2, "\xff"), "name is not UTF-8");
+    INVALID(pool_set_key_name(&pool, 2, ""), "empty");
+    INVALID(pool_set_key_name(&pool, 2, "a"), "another key has that name");
+    INVALID(pool_key_stats(&pool, 2, &stats), "has a name");
+    INVALID(pool_key_stats(&pool, 1, NULL), "stats is NULL");
+    INVALID(pool_key_stats(&pool, 1, &(pool_stats_t){0}), "stats->size");
+    INVALID(pool_top_keys(&pool, NULL, 1, &found), "loads is NULL");
+    INVALID(pool_top_keys(&pool, &load, 1, NULL), "count is NULL");
+    INVALID(SUBMIT(.key = 1, .priority = POOL_PRIORITY_HIGH), "priorities");
+    OK(pool_shutdown(&pool));
+    CHECK_EQ(pool_set_key_weight(&pool, 1, 2), EPIPE);
+    CHECK_EQ(pool_set_key_name(&pool, 1, NULL), EPIPE);
+    CHECK_EQ(pool_key_stats(&pool, 1, &stats), EPIPE);
+    CHECK_EQ(pool_top_keys(&pool, &load, 1, &found), EPIPE);
+}
+
 static void *fail_otherwise(void *unused) {
     OK(strcmp(weir_last_error(), ""));
     INVALID(pool_init(NULL, 1), "pool is NULL");
@@ -117,6 +172,8 @@ int main(void) {
     RUN(bad_options);
     RUN(a_refused_init_has_no_start_error);
     RUN(bad_calls_on_a_running_pool);
+    RUN(keys_on_a_pool_that_is_not_fair);
+    RUN(bad_calls_on_a_fair_pool);
     RUN(each_thread_has_its_own_last_error);
     RUN(a_capacity_that_memory_cannot_hold);
     return 0;

@@ -15,7 +15,7 @@ static int fail(void *unused) {
     return 1;
 }
 
-/* Shuts the idle pool down, checks that only `workers` changes, and returns the figures. */
+/* Shuts the idle pool down, checks that only `workers` falls, and returns the figures. */
 static pool_stats_t final_stats(void) {
     OK(pool_wait(&pool, WEIR_FOREVER));
     pool_stats_t before = stats_of(&pool);
@@ -23,6 +23,8 @@ static pool_stats_t final_stats(void) {
     for (int shutdowns = 0; shutdowns < 2; shutdowns++) {
         OK(pool_shutdown(&pool));
         pool_stats_t after = stats_of(&pool);
+        /* A worker may stop its clock just after pool_wait has returned. */
+        if (shutdowns == 0) before.busy_ns = after.busy_ns;
         OK(memcmp(&before, &after, sizeof after));
     }
     return stats_of(&pool);
@@ -69,6 +71,7 @@ static void failures_blocked_time_and_percentiles_stay(void) {
     CHECK_EQ(stats.failed, 1);
     CHECK_EQ(stats.rejected, 1);
     CHECK(stats.blocked_ns > 0);
+    CHECK(stats.busy_ns >= 100 * BRIEFLY);
     CHECK(stats.wait.p50_ns > 0 && stats.wait.max_ns >= stats.wait.p99_ns);
     CHECK(stats.run.p50_ns > 0 && stats.run.max_ns >= stats.run.p99_ns);
 }

@@ -13,7 +13,13 @@ set -eu
         check(/fail/ || refused == 0)
         check(!/^100/ || queued <= 100)
     }
-    END { exit failed || rows != 6 }
+    /^(not )?fair / {
+        rows++
+        sent = $(NF - 4); served = $(NF - 3); refused = $(NF - 2)
+        check(sent == 10 && sent == served + refused)
+        check(/not/ || served > 0)
+    }
+    END { exit failed || rows != 8 }
 '
 for bad in 0 -1 1x 60001; do
     if "$BUILD/examples/demo" "$bad" 2>/dev/null; then echo "$bad was taken"; exit 1; fi

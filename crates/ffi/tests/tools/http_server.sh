@@ -1,6 +1,7 @@
 #!/bin/sh
 # The HTTP example against curl, on loopback: every request gets exactly one answer, and the answers
-# agree with the server's own counts, under overload and through a drain.
+# agree with the server's own counts, under overload and through a drain. One tenant's flood
+# gets no other refused.
 . scripts/common.sh
 scripts/need.sh curl
 scripts/need.sh promtool
@@ -39,9 +40,9 @@ become_client() {
 fetch() { (become_client "$@"); }
 status() { fetch "$@" --output /dev/null --write-out '%{http_code}'; }
 
-# flood COUNT MS prints a line for each answer: the status, Retry-After, and which request it was.
+# flood COUNT MS [TENANT] prints a line for each answer: the status, Retry-After, and which request it was.
 flood() {
-    fetch "/jobs?ms=$2&n=[1-$1]" --parallel --parallel-immediate --parallel-max 100 \
+    fetch "/jobs?ms=$2${3:+&tenant=$3}&n=[1-$1]" --parallel --parallel-immediate --parallel-max 100 \
         --output /dev/null --write-out '%{http_code} %header{retry-after} %{url}\n'
 }
 
@@ -58,6 +59,8 @@ same 'a job with a body' "$(fetch '/jobs?ms=0' --data-binary @body)" 'done'
 for ms in '' -1 5001 1x 99999999999999999999; do
     same "ms=$ms" "$(status "/jobs?ms=$ms")" 400
 done
+same 'an empty tenant' "$(fetch '/jobs?tenant=')" 'tenant is empty'
+same 'a tenant without a value' "$(status '/jobs?tenant')" 400
 same 'another path' "$(status /other)" 404
 same 'another method' "$(status /jobs --request DELETE)" 405
 if "$program" "$port" 2>/dev/null; then die 'A port that is taken went unnoticed.'; fi
@@ -72,6 +75,22 @@ await reached completed_total $((ran + 2))
 same 'jobs completed' "$(metric completed_total)" $((ran + 2))
 same 'jobs refused or dropped' "$(metric '(rejected|dropped)_total')" "$refused"
 fetch /metrics | promtool check metrics
+
+# The flood goes on for as long as the quiet tenant, whose name is not even UTF-8, sends its jobs.
+rejected=$(metric rejected_total)
+: >flooding
+while [ -e flooding ]; do flood 200 20 noisy; done >flooded &
+flooder=$!
+for _ in $(seq 20); do
+    await reached rejected_total $((rejected + 1))
+    rejected=$(metric rejected_total)
+    same 'the quiet tenant' "$(status '/jobs?ms=1&tenant=quiet%20%FF%00')" 200
+done
+rm flooding
+wait "$flooder"
+grep -q '^503 1 http' flooded || die 'The noisy tenant was never refused.'
+served=$(grep -c '^200  http' flooded) || die 'The noisy tenant was never served.'
+served=$((served + 20))
 
 # A client that hangs up costs nothing but its job.
 accepted=$(metric accepted_total) dropped=$(metric dropped_total)
@@ -98,7 +117,7 @@ wait "$server" || { server='' && die 'The server did not stop cleanly.'; }
 server=
 last=$(grep -c '^200  http' drained) || die 'No job was finished by the drain.'
 same 'answers in the drain' $((last + $(grep -c '^503 1 http' drained))) 8
-completed=$((ran + 2 + 1 + last))
+completed=$((ran + 2 + served + 1 + last))
 same 'the final counts' "$(tail -n 1 log)" \
     "$accepted accepted, $completed completed, $((accepted - completed)) dropped"
 echo "$ran ran and $refused did not; in the drain $last ran and $((accepted - completed - dropped)) expired"
