@@ -29,8 +29,11 @@ fi
 rm -rf "$tree/benches"
 tar -cf - --format posix --exclude benches/target benches | tar -xf - -C "$tree"
 
+features=
+grep -rq 'pub fn fair(' "$tree/crates/pool/src" || features=--no-default-features
+
 # Cargo tells workspaces apart by relative paths only, so the two trees cannot share its output.
 export CARGO_TARGET_DIR="$out/target"
-$CARGO build --manifest-path "$tree/benches/Cargo.toml" --profile compare --bin compare
+$CARGO build --manifest-path "$tree/benches/Cargo.toml" --profile compare --bin compare $features
 ln -sf "$CARGO_TARGET_DIR/compare/compare" "$out/compare"
 [ $# -eq 0 ] || make -C "$tree" "$@"

@@ -34,6 +34,11 @@ pub const ALL: &[Headline] = &[
         contender: "weir",
     },
     Headline {
+        title: "Empty tasks in a fair pool, each with a new key, beside Weir's plain pool",
+        cell: "fair/keys/distinct",
+        contender: "weir-fair",
+    },
+    Headline {
         title: "The `checksum` example, per file",
         cell: "checksum/quiet",
         contender: "weir-c",

@@ -76,7 +76,7 @@ fn changes(comparison: &Comparison<'_>) -> Vec<Change> {
             }
             let within_limit = comparison.verdicts().any(|verdict| {
                 (verdict.contender, verdict.metric) == (own.name, metric)
-                    && matches!(verdict.bound, Bound::AtMost(_))
+                    && matches!(verdict.bound, Bound::AtMost(_) | Bound::AtLeast(_))
                     && verdict.is_met() == Some(true)
             });
             changes.push(Change {

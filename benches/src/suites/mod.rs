@@ -4,9 +4,9 @@
 //! `cargo fmt` does not look into the macro: format these files with `rustfmt --edition 2024`.
 
 macro_rules! suites {
-    ($($name:ident,)*) => {
-        $(mod $name;)*
-        pub const ALL: &[weir_bench_harness::Suite] = &[$($name::cells),*];
+    ($($(#[$condition:meta])? $name:ident,)*) => {
+        $($(#[$condition])? mod $name;)*
+        pub const ALL: &[weir_bench_harness::Suite] = &[$($(#[$condition])? $name::cells),*];
     };
 }
 
@@ -16,6 +16,9 @@ suites! {
     groups,
     queue,
     overload,
+    target,
+    #[cfg(feature = "fair")]
+    fair,
     checksum,
     stream,
     growth,

@@ -1,5 +1,6 @@
 //! The work that contenders are given, written once so that it is the same for all.
 
+pub mod arrivals;
 pub mod pool;
 pub mod queue;
 pub mod tally;
