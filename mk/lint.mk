@@ -4,9 +4,14 @@
 
 lint: lint-rust lint-c lint-shell ## Check formatting and run every linter, with warnings denied
 
+# A test program that is a workspace of its own.
+EXPORTER := crates/ffi/tests/tools/exporter/Cargo.toml
+
 lint-rust: need-cargo ## Run only rustfmt, clippy and rustdoc
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
+	$(CARGO) fmt --manifest-path $(EXPORTER) --check
+	$(CARGO) clippy --manifest-path $(EXPORTER) --target-dir "$${CARGO_TARGET_DIR:-target}" --locked -- -D warnings
 	RUSTDOCFLAGS='-D warnings' $(CARGO) doc --locked --no-deps
 
 LINT_C := $(filter-out $(SKIPPED_EXAMPLES:$(BUILD)/examples/%=c-examples/%.c), \
