@@ -95,12 +95,12 @@ impl Worker<'_> {
     #[inline(never)]
     fn run_from_rings(&mut self) {
         let (core, index, runner) = (self.core, self.index, &self.runner);
-        let (is_in_own_process, watch) = (core.ledger.process.checker(), &self.watch);
+        let (process, watch) = (core.ledger.process, &self.watch);
         core.sched.pop_quickly(
             &mut self.picker,
             watch.meter.until_sample(runner.started()),
             #[inline(always)]
-            || core.workers.allows(index) && is_in_own_process(),
+            || core.workers.allows(index) && process.is_current(),
             #[inline(always)]
             |job| job.run(runner),
             |next| core.run_and_finish(next, runner, Some(watch)),

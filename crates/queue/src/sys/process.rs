@@ -49,8 +49,12 @@ extern "C" fn refresh() {
 }
 
 /// The identity of a process among its forked descendants.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Process(u64);
+#[derive(Clone, Copy, Debug)]
+pub struct Process {
+    identity: u64,
+    /// The word that holds the identity. To find it from here takes one load less than from a static.
+    word: &'static AtomicU64,
+}
 
 impl Default for Process {
     /// The calling process.
@@ -71,24 +75,19 @@ impl Process {
             WATCHING.fetch_or(registered, Ordering::Release);
         }
         // Acquire pairs with the Release in `refresh`.
-        Self(identity().load(Ordering::Acquire))
+        let word = identity();
+        Self {
+            identity: word.load(Ordering::Acquire),
+            word,
+        }
     }
 
     /// False in a forked child.
     #[inline]
     pub fn is_current(self) -> bool {
-        self.checker()()
-    }
-
-    /// [`is_current`](Self::is_current) for a loop, which then need not look for the word each time.
-    #[inline(always)]
-    pub fn checker(self) -> impl Fn() -> bool {
-        // Relaxed: both were written before `self` was made, and whatever handed `self` to this
-        // thread ordered that. They change again only in a child.
-        // SAFETY: for the same reason the pointer is set, from a static reference.
-        let word = unsafe { &*IDENTITY.load(Ordering::Relaxed) };
-        #[inline(always)]
-        move || self.0 == word.load(Ordering::Relaxed)
+        // Relaxed: it was written before `self` was made, and whatever handed `self` to this thread
+        // ordered that. It changes again only in a child.
+        self.identity == self.word.load(Ordering::Relaxed)
     }
 }
 
