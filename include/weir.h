@@ -603,7 +603,7 @@ int pool_stats(pool_t *pool, pool_stats_t *stats);
  * Pools: fair keys
  *
  * In a pool made with `fair`, each task has a key, from pool_submit_options_t. Tasks without one
- * share key 0. A key needs no setting up, and holds no memory once it has no task.
+ * share key 0. A key needs no setting up, and holds no memory once it has no task, weight or name.
  *
  * One key's tasks start in order. Keys that have tasks waiting share the workers' time, as measured,
  * in proportion to their weights. An idle key saves up no credit.

@@ -14,13 +14,16 @@ target=$(target_dir)
 export RUSTC_BOOTSTRAP=1 CARGO_INCREMENTAL=0
 # A capacity that does not fit must fail as it does with the ordinary allocator.
 export ASAN_OPTIONS=allocator_may_return_null=1 TSAN_OPTIONS=allocator_may_return_null=1
+# The long tests of the heap run fewer rounds.
+export WEIR_SANITIZED=1
 
 # One test measures the stack by the addresses of locals, which AddressSanitizer keeps elsewhere.
+# The simulations are long, and have one thread.
 # shellcheck disable=SC2086 # CARGO may hold arguments
 rust_tests() {
     timeout --foreground "$CARGO_TEST_TIMEOUT" $CARGO test --quiet --target "$host" --tests \
         --no-fail-fast --package weir-queue --package weir-pool --package weir-stream "$@" \
-        -- --skip do_not_grow_the_stack || failed=yes
+        -- --skip do_not_grow_the_stack --skip sched::simulation --skip pace::tests || failed=yes
 }
 
 c_tests() {

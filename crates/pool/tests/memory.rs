@@ -14,10 +14,16 @@ use weir_pool::{Builder, CancelToken, Group, Overflow, Pool, Repeat, Submitter};
 
 use common::{BRIEFLY, LONG, Watchdog};
 
-const MILLION: usize = 1_000_000;
+/// A sanitizer is slow, and looks for other faults than growth, which a few rounds show as well.
+const SCALE: usize = if option_env!("WEIR_SANITIZED").is_some() {
+    30
+} else {
+    1
+};
+const MILLION: usize = 1_000_000 / SCALE;
 /// A million of each kind would take minutes without optimisation.
 const ROUNDS: usize = if cfg!(debug_assertions) {
-    30_000
+    30_000 / SCALE
 } else {
     MILLION
 };

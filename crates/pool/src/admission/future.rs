@@ -68,6 +68,8 @@ pub(crate) struct Listener<'a> {
     core: &'a Core,
     /// The room that it waits for. `None` is the list of the pool's watchers.
     room: Option<(Target<'static>, Obstacle)>,
+    /// See [`begin_lane_wait`](crate::sched::Scheduler::begin_lane_wait).
+    since: Option<u64>,
     watch: Watch,
     /// Made on first use, since most futures never need it.
     alarm: Option<Alarm>,
@@ -78,6 +80,7 @@ impl<'a> Listener<'a> {
         Self {
             core,
             room: None,
+            since: None,
             watch: Watch::default(),
             alarm: None,
         }
@@ -100,6 +103,9 @@ impl<'a> Listener<'a> {
         ) {
             self.leave();
         }
+        if let (Some((_, Obstacle::Lane)), None) = (&room, self.since) {
+            self.since = self.core.sched.begin_lane_wait();
+        }
         self.room = room;
         self.watch.listen(Self::list(self.core, &self.room), waker);
     }
@@ -113,6 +119,9 @@ impl<'a> Listener<'a> {
                 .into()
         };
         self.watch.leave(Self::list(core, room), surplus);
+        if let Some((to, _)) = room {
+            core.sched.end_lane_wait(*to, self.since.take());
+        }
     }
 
     /// Has `waker` woken at `time` as well, in place of any earlier time.

@@ -76,7 +76,10 @@ pub(crate) fn admit<I: Jobs + ?Sized>(
             None => true,
             Some(Obstacle::Lane) => {
                 let mut attempt = || is_off() || sched.push_again(to, jobs);
-                (sched.ring(lane)).wait_for_room(&mut attempt, &|| sched.len(lane), wake_at)
+                let (ring, since) = (sched.ring(lane), sched.begin_lane_wait());
+                let has_news = ring.wait_for_room(&mut attempt, &|| sched.len(lane), wake_at);
+                sched.end_lane_wait(to, since);
+                has_news
             }
             Some(Obstacle::Own(list)) => {
                 let has_gone = || sched.obstacle(to) != obstacle;

@@ -17,7 +17,7 @@ pub(crate) struct KeyCounts {
     /// By reason.
     pub(crate) dropped: [AtomicU64; 3],
     pub(crate) peak: AtomicU64,
-    /// The nanoseconds that its submitters spent on wait lists that are gone.
+    /// The nanoseconds that its submitters have waited for room, apart from those on its present wait list.
     pub(crate) blocked: AtomicU64,
     /// Of every job, not of samples.
     pub(crate) wait_times: Histogram,

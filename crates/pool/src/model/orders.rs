@@ -42,7 +42,7 @@ fn a_pause_binds_a_worker_that_is_already_looking() {
     };
     let quickly: fn(&Core) = |core| {
         let (picker, may_start) = (&mut Picker::default(), || core.workers.allows(0));
-        (core.sched).pop_quickly(picker, may_start, |_, _| panic!(), |_| panic!());
+        (core.sched).pop_quickly(picker, u64::MAX, may_start, |_| panic!(), |_| panic!());
     };
     for (look, route) in [(slowly, Ring), (slowly, Listed), (quickly, Ring)] {
         check_race(1, move |race| {

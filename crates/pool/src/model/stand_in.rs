@@ -36,8 +36,9 @@ pub(super) fn run_quickly(pool: &Pool) {
     let (core, runner) = (&pool.core, Runner::guest(&pool.core.ledger));
     core.sched.pop_quickly(
         &mut Picker::default(),
+        u64::MAX,
         || true,
-        |_, job| job.run(&runner),
+        |job| job.run(&runner),
         |next| core.run_as_guest(next),
     );
 }

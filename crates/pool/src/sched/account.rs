@@ -26,6 +26,8 @@ pub(super) struct Account {
     pub(super) used: u128,
     /// The nanoseconds that its jobs take, or 0 if none has ended.
     pub(super) cost: u64,
+    /// How many have.
+    pub(super) ended: u64,
     /// Whether it is among the keys that have a job that could start.
     pub(super) is_ready: bool,
     /// A submit is using it, so it stays although it may be empty.

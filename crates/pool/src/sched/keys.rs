@@ -10,8 +10,9 @@
 //! The *clock* is how much the keys that are being served have used. A key that becomes ready starts
 //! from there. So it has saved up nothing, and yet it goes ahead of those that have just had a turn.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 
+use weir_queue::raw::Usage;
 use weir_queue::raw::sys::thread_address;
 
 use super::account::Account;
@@ -30,14 +31,21 @@ const REUSED: QueueId = KEY_ZERO + 1024 + KEPT;
 /// The room for jobs that such a sub-queue keeps.
 const KEPT_JOBS: usize = 4;
 
+/// The cost of this many keys is remembered after they have gone, if it took this many jobs to measure
+/// and was this many times the usual. Otherwise each burst of such a key would be admitted as cheap.
+const COSTLY_KEYS: usize = 64;
+const COSTLY_JOBS: u64 = 4;
+const COSTLY: u64 = 2;
+
 /// The clock counts in this fraction of a nanosecond, so that a large weight leaves something to charge.
 const FRACTION_BITS: u32 = 8;
 /// A turn is a time on the clock, and then a serial of this many bits, which orders equal times.
 const SERIAL_BITS: u32 = 48;
 /// A job's time is this part of its key's usual cost.
 const JOBS_PER_COST: u64 = 8;
-/// The longest job is forgotten over this many.
+/// The longest job is forgotten over this many, and the cost that is usual in the long run over this many.
 const JOBS_PER_LONGEST: u64 = 256;
+const JOBS_PER_USUAL: u64 = 1024;
 
 /// A running job's claim on its key, to be [given back](Locked::give_back) when it ends.
 #[derive(Clone, Copy)]
@@ -56,6 +64,8 @@ pub(super) struct Keys {
     pub(super) ids: HashMap<u64, QueueId>,
     pub(super) names: BTreeMap<String, QueueId>,
     unused: Vec<QueueId>,
+    /// Keys that have gone, the latest first, each with its cost and its usage.
+    costly: VecDeque<(u64, u64, Usage)>,
     /// The most jobs of one key that run at once.
     limit: Option<usize>,
     /// The keys that have a job that could start.
@@ -71,6 +81,8 @@ pub(super) struct Keys {
     turns: u64,
     /// The usual cost of any job, for a key of which nothing is known.
     cost: u64,
+    /// The same over a much longer time.
+    usual: u64,
     /// The longest job of late, which is the most that a key held back by its limit can be owed.
     longest: u64,
 }
@@ -114,7 +126,12 @@ impl Locked<'_> {
                 let expires = self.sched.max_wait.is_some();
                 queues.insert(SubQueue::new(Lane::Normal, expires, keys.limit, KEPT_JOBS))
             });
-            **queues[id].account.get_or_insert_default() = Account::new(Some(key));
+            let account = &mut **queues[id].account.get_or_insert_default();
+            *account = Account::new(Some(key));
+            let known = keys.costly.iter().position(|&(costly, ..)| costly == key);
+            if let Some((_, cost, usage)) = known.and_then(|index| keys.costly.remove(index)) {
+                (account.cost, account.usage, account.ended) = (cost, usage, COSTLY_JOBS);
+            }
             id
         });
         self.lists.account(id).is_open = true;
@@ -139,7 +156,16 @@ impl Locked<'_> {
             .filter(is_unused)
             .and_then(|account| account.key);
         let Some(key @ 1..) = key else { return };
-        let ids = &mut self.lists.keys.ids;
+        let Account {
+            cost, usage, ended, ..
+        } = *self.lists.account(id);
+        let Keys {
+            ids, costly, usual, ..
+        } = &mut self.lists.keys;
+        if self.sched.is_steered() && ended >= COSTLY_JOBS && cost / COSTLY > *usual {
+            costly.truncate(COSTLY_KEYS - 1);
+            costly.push_front((key, cost, usage));
+        }
         ids.remove(&key);
         if ids.capacity() > 4 * REUSED.max(2 * ids.len()) {
             ids.shrink_to(2 * ids.len());
@@ -283,7 +309,10 @@ impl Locked<'_> {
         queue.running -= 1;
         let account = queue.account.as_deref_mut().expect("it is a key's");
         if let Some(nanos) = nanos {
+            account.ended += 1;
             learn(&mut account.cost, nanos);
+            // It follows slowly, so that the burst of one key does not become the usual.
+            keys.usual = keys.usual - keys.usual / JOBS_PER_USUAL + nanos / JOBS_PER_USUAL;
             learn(&mut keys.cost, nanos);
             keys.longest = nanos.max(keys.longest - keys.longest / JOBS_PER_LONGEST);
         }

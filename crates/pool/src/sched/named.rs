@@ -1,11 +1,12 @@
 //! What users set and ask about keys: weights, names, counts, and which keys hold the most.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::Duration;
 
 use super::lists::Locked;
-use super::{Lane, Permit, QueueId, Scheduler};
+use super::{Lane, Permit, QueueId, Scheduler, Target};
 use crate::job::KeyCounts;
 
 /// A key that has a name, as it is now.
@@ -104,13 +105,30 @@ impl Scheduler {
         self.lock().lists.account(permit.queue).counts.clone()
     }
 
-    /// Counts a refusal against a key, if it has a name.
-    pub(crate) fn count_rejected(&self, lane: Lane, key: u64) {
-        if self.has_names.load(Relaxed) && lane == Lane::Normal {
+    /// Adds `amount` to one count of the key of `to`, if that has a name.
+    pub(crate) fn count_for_key(
+        &self,
+        to: Target<'_>,
+        amount: u64,
+        which: fn(&KeyCounts) -> &AtomicU64,
+    ) {
+        if self.has_names.load(Relaxed) && to.lane == Lane::Normal {
             let locked = self.lock();
-            let id = locked.lists.keys.ids.get(&key);
+            let id = locked.lists.keys.ids.get(&to.key);
             let counts = id.and_then(|&id| locked.counts_of(id));
-            counts.inspect(|counts| _ = counts.rejected.fetch_add(1, Release));
+            counts.inspect(|counts| _ = which(counts).fetch_add(amount, Release));
+        }
+    }
+
+    /// The time, if a key may have to be told how long its submitter waits for room in the lane.
+    pub(crate) fn begin_lane_wait(&self) -> Option<u64> {
+        self.has_names.load(Relaxed).then(|| self.now())
+    }
+
+    /// The lane's wait list keeps that time only for all keys together.
+    pub(crate) fn end_lane_wait(&self, to: Target<'_>, since: Option<u64>) {
+        if let Some(since) = since {
+            self.count_for_key(to, self.now().saturating_sub(since), |key| &key.blocked);
         }
     }
 }

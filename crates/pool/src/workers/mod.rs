@@ -109,7 +109,7 @@ impl Core {
     pub(crate) fn count_rejected(&self, to: Target<'_>) {
         self.ledger.count_rejected();
         if self.is_in_own_process() {
-            self.sched.count_rejected(to.lane, to.key);
+            self.sched.count_for_key(to, 1, |key| &key.rejected);
         }
     }
 

@@ -171,3 +171,24 @@ fn a_submitter_goes_on_when_its_keys_tasks_expire() {
         assert_eq!(rig.drops()[..2], [DropReason::Expired; 2]);
     });
 }
+
+#[test]
+fn a_key_is_told_of_its_wait_for_a_full_pool() {
+    watched(|| {
+        let rig = Rig::paused(fair(1, 2));
+        rig.set_key_name(9, Some("late")).unwrap();
+        (1..=2).for_each(|key| rig.add(key, [0]));
+        let blocked = || rig.key_stats(9).unwrap().blocked;
+
+        let options = rig.task().key(9).timeout(2 * BRIEFLY);
+        assert_eq!(options.submit(|| {}).unwrap_err().kind(), Refusal::Timeout);
+        let by_thread = blocked();
+        assert!(by_thread > std::time::Duration::ZERO);
+
+        let options = rig.task().key(9);
+        let future = Polled::pending(options.submit_async(|| {}));
+        thread::sleep(BRIEFLY);
+        drop(future);
+        assert!(blocked() >= by_thread + BRIEFLY);
+    });
+}

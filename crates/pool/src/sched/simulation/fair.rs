@@ -125,6 +125,27 @@ fn a_key_that_was_overcharged_has_its_turn_back() {
 }
 
 #[test]
+fn a_costly_key_is_known_again_at_its_next_burst() {
+    let clients = vec![
+        Client::new(0.3, MS).key(1),
+        Client::new(0.0, TARGET / 2).key(2),
+    ];
+    let mut sim = fair(Sim::config(TARGET), None, 4, clients);
+    let waits = [(); 3].map(|()| {
+        sim.clients[1].load = 1000.0;
+        sim.run(MS);
+        sim.clients[1].load = 0.0;
+        let longest = sim.run(3 * SECOND)[1].wait(90);
+        assert!(!sim.sched.lock().lists.keys.ids.contains_key(&2));
+        longest
+    });
+    assert!(
+        waits[1..].iter().all(|&wait| wait <= 2 * TARGET),
+        "{waits:?}"
+    );
+}
+
+#[test]
 fn an_idle_key_saves_up_nothing_and_a_lone_one_owes_nothing() {
     let clients = vec![Client::new(2.0, COST).key(1), Client::new(0.0, COST).key(2)];
     let mut sim = fair(Sim::config(TARGET), None, 2, clients);
