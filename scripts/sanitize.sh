@@ -13,7 +13,9 @@ target=$(target_dir)
 # Sanitizers are unstable options, which this unlocks on a stable compiler.
 export RUSTC_BOOTSTRAP=1 CARGO_INCREMENTAL=0
 # A capacity that does not fit must fail as it does with the ordinary allocator.
-export ASAN_OPTIONS=allocator_may_return_null=1 TSAN_OPTIONS=allocator_may_return_null=1
+export ASAN_OPTIONS=allocator_may_return_null=1
+# Otherwise each child that a test forks sleeps for a second as it exits.
+export TSAN_OPTIONS=allocator_may_return_null=1:atexit_sleep_ms=0
 # The long tests of the heap run fewer rounds.
 export WEIR_SANITIZED=1
 
