@@ -15,6 +15,8 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::atomic::{AtomicU8, AtomicU32, Ordering::Relaxed};
 
+use weir_pool::{Builder, raw};
+
 /// Addresses are reused after this many marks. Reuse can hide a race but never invent one, and
 /// the sanitizer keeps about half a kilobyte for each address.
 const ADDRESS_COUNT: u32 = 1 << 15;
@@ -133,10 +135,18 @@ impl Drop for Visibility {
     }
 }
 
+/// Hides each of a pool's workers from its first step to its last, apart from users' callbacks.
+pub(crate) fn hide_workers(builder: Builder) -> Builder {
+    raw::around_workers(builder, |body| {
+        let _inside = Visibility::hidden();
+        body();
+    })
+}
+
 /// Returns whether the thread was hidden. A thread must not end while it is.
 #[cold]
 #[inline(never)]
-pub(crate) fn set_hidden(hidden: bool) -> bool {
+fn set_hidden(hidden: bool) -> bool {
     const NO_FILE: &CStr = c"";
     thread_local! { static HIDDEN: Cell<bool> = const { Cell::new(false) }; }
 

@@ -40,7 +40,7 @@ pub struct Builder {
     block_signals: bool,
     /// In place of that of the thread that builds the pool.
     pub(crate) origin: Option<Origin>,
-    setup: Setup,
+    pub(crate) setup: Setup,
     on_drop: Option<DropHandler<Task>>,
     on_panic: Option<PanicHandler>,
 }

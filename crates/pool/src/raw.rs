@@ -29,3 +29,9 @@ pub fn with_origin(mut builder: Builder, origin: Origin) -> Builder {
     builder.origin = Some(origin);
     builder
 }
+
+/// Has each worker's thread call `around`, which must call its argument once, for all that it does.
+pub fn around_workers(mut builder: Builder, around: fn(&dyn Fn())) -> Builder {
+    builder.setup.around = around;
+    builder
+}

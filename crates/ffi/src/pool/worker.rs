@@ -1,6 +1,5 @@
 //! The hooks at a worker's start and end, and what a task can ask about its worker.
 
-use std::convert::Infallible;
 use std::ffi::{c_int, c_void};
 use std::{error, fmt, ptr};
 
@@ -35,7 +34,7 @@ pub(super) fn start_error(error: &Error) -> Option<c_int> {
     }
 }
 
-/// Adds the user's hooks, and those that hide a worker from the sanitizer between callbacks.
+/// Adds the user's hooks, and hides each worker from the sanitizer between callbacks.
 pub(super) fn add_hooks(mut builder: Builder, options: &pool_options_t, marks: Marks) -> Builder {
     let context = UserPtr::new(options.context);
     if let Some(on_start) = options.on_start {
@@ -53,16 +52,8 @@ pub(super) fn add_hooks(mut builder: Builder, options: &pool_options_t, marks: M
             }
         });
     }
-    if tsan::present() {
-        builder = builder.on_start(|_| {
-            tsan::set_hidden(true);
-            Ok::<_, Infallible>(())
-        });
-    }
-    let on_stop = options.on_stop;
-    builder.on_stop(move |index| {
-        tsan::set_hidden(false);
-        if let Some(on_stop) = on_stop {
+    if let Some(on_stop) = options.on_stop {
+        builder = builder.on_stop(move |index| {
             marks.stopping().acquire();
             marks.finished.acquire();
             // SAFETY: the user gave this function for this context.
@@ -70,8 +61,9 @@ pub(super) fn add_hooks(mut builder: Builder, options: &pool_options_t, marks: M
                 on_stop(index as c_int, pool_worker_context(), context.get())
             });
             marks.finished.release();
-        }
-    })
+        });
+    }
+    tsan::hide_workers(builder)
 }
 
 /// The calling worker's index, counted from 0, or -1 on any other thread. No two workers of a pool

@@ -94,15 +94,7 @@ pub(super) fn refused(error: BuildError) -> Errno {
 /// Hides a stream's own thread from the user's ThreadSanitizer, as a pool's workers are.
 fn hide_own_threads() {
     if tsan::present() {
-        let _ = raw::OWN_THREAD_SETUP.set(|thread| {
-            let hide = |_| {
-                tsan::set_hidden(true);
-                Ok::<_, Infallible>(())
-            };
-            thread
-                .on_start(hide)
-                .on_stop(|_| _ = tsan::set_hidden(false))
-        });
+        let _ = raw::OWN_THREAD_SETUP.set(tsan::hide_workers);
     }
 }
 

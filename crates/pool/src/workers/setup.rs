@@ -24,6 +24,8 @@ pub(crate) struct Setup {
     pub(crate) context: Option<Hook<Result<Box<dyn Any>, HookError>>>,
     pub(crate) on_start: Option<Hook<Result<(), HookError>>>,
     pub(crate) on_stop: Option<Hook<()>>,
+    /// Given all that a worker's thread does, to call.
+    pub(crate) around: fn(&dyn Fn()),
     /// Entered around the hooks, which run on a worker but are not tasks.
     pub(crate) in_hook: Section,
 }
@@ -37,6 +39,7 @@ impl Default for Setup {
             context: None,
             on_start: None,
             on_stop: None,
+            around: |body| body(),
             in_hook: Section::default(),
         }
     }

@@ -111,14 +111,15 @@ impl Core {
         // Shared, so that it is not lost with the closure if the thread cannot start.
         let previous = Arc::new(Mutex::new(seat.thread.take()));
         let inherited = Arc::clone(&previous);
-        let main = move || {
+        let body = move |core: &Core| {
             // Hooks may be slow, and the workers that other jobs need should not have to wait for them.
             core.offer_growth();
             // The last worker with this index may still be in its stop hook.
             let previous = lock(&inherited).take();
             drop(previous.map(|thread| thread.join()));
-            worker::main(&core, index, is_awaited);
+            worker::main(core, index, is_awaited);
         };
+        let main = move || (core.setup.around)(&|| body(&core));
         let spawned = (self.origin).spawn(&self.setup.name, index, self.setup.stack_size, main);
         let thread = spawned.inspect_err(|_| seat.thread = lock(&previous).take())?;
         (seat.is_taken, seat.thread) = (true, Some(thread));

@@ -80,7 +80,10 @@ impl<T> Fifo<T> {
     }
 
     /// Like [`put`](Self::put), but gets past a suspension and ends it.
-    pub fn resume_with(&self, items: &mut dyn ExactSizeIterator<Item = T>) -> Option<u64> {
+    pub fn resume_with<I: ExactSizeIterator<Item = T> + ?Sized>(
+        &self,
+        items: &mut I,
+    ) -> Option<u64> {
         Some(self.0.push::<true, _>(items, items.len(), 0).ok()?.0)
     }
 
