@@ -65,25 +65,13 @@ impl Stats {
         }
         let Core { ledger, sched, .. } = core;
         // Later stages first, so that no difference is negative.
-        let (failed, completed) = (ledger.failed(), ledger.completed());
-        let started = ledger.started();
-        let [dropped_overflow, dropped_expired, dropped_cancelled] = ledger.drops.counts();
-        let dropped = dropped_overflow + dropped_expired + dropped_cancelled;
-        let accepted = sched.accepted();
+        let stages = [ledger.failed(), ledger.completed(), ledger.started()];
+        let counts = Self::of_counts(stages, ledger.drops.counts(), sched.accepted());
         let (mut run, (ran, busy)) = (core.run_times.percentiles(), ledger.times(sched.now()));
-        (run.count, run.total) = (completed, ran);
+        (run.count, run.total) = (counts.completed, ran);
         let (scheduled, peak) = sched.scheduled_and_peak();
         Self {
-            accepted,
             rejected: ledger.rejected(),
-            completed,
-            failed: failed.min(completed),
-            dropped,
-            dropped_overflow,
-            dropped_expired,
-            dropped_cancelled,
-            queued: accepted - started - dropped,
-            running: started - completed,
             scheduled,
             workers: core.workers.count() as u64,
             peak,
@@ -92,28 +80,36 @@ impl Stats {
             busy,
             wait: core.wait_times.percentiles(),
             run,
+            ..counts
         }
     }
 
     /// All but `scheduled` and `workers`. A key is `busy` only with the tasks that have ended.
-    pub(crate) fn of_key(
-        Named {
-            counts,
-            limit,
-            blocked,
-            ..
-        }: &Named,
-    ) -> Self {
-        let [failed, completed, started] =
-            [&counts.failed, &counts.completed, &counts.started].map(|count| count.load(Acquire));
-        let by_reason = counts.dropped.each_ref().map(|count| count.load(Acquire));
-        let [dropped_overflow, dropped_expired, dropped_cancelled] = by_reason;
-        let (dropped, run) = (by_reason.iter().sum(), counts.run_times.percentiles());
+    pub(crate) fn of_key(named: &Named) -> Self {
+        let key = &*named.counts;
+        let stages = [&key.failed, &key.completed, &key.started].map(|count| count.load(Acquire));
+        let by_reason = key.dropped.each_ref().map(|count| count.load(Acquire));
         // A task may start under one naming of the key and be counted under the next.
-        let accepted = counts.accepted.load(Acquire).max(started + dropped);
+        let accepted = (key.accepted.load(Acquire)).max(stages[2] + by_reason.iter().sum::<u64>());
+        let run = key.run_times.percentiles();
+        Self {
+            rejected: key.rejected.load(Acquire),
+            peak: key.peak.load(Acquire),
+            limit: named.limit,
+            blocked: named.blocked,
+            busy: run.total,
+            wait: key.wait_times.percentiles(),
+            run,
+            ..Self::of_counts(stages, by_reason, accepted)
+        }
+    }
+
+    /// The counters that follow from these, which were read in this order.
+    fn of_counts([failed, completed, started]: [u64; 3], dropped: [u64; 3], accepted: u64) -> Self {
+        let [dropped_overflow, dropped_expired, dropped_cancelled] = dropped;
+        let dropped = dropped.iter().sum();
         Self {
             accepted,
-            rejected: counts.rejected.load(Acquire),
             completed,
             failed: failed.min(completed),
             dropped,
@@ -122,12 +118,6 @@ impl Stats {
             dropped_cancelled,
             queued: accepted - started - dropped,
             running: started - completed,
-            peak: counts.peak.load(Acquire),
-            limit: *limit,
-            blocked: *blocked,
-            busy: run.total,
-            wait: counts.wait_times.percentiles(),
-            run,
             ..Self::default()
         }
     }

@@ -81,26 +81,16 @@ impl Histogram {
 
     /// The figures so far.
     pub fn percentiles(&self) -> Percentiles {
-        Self::combine([self])
-    }
-
-    /// The figures of several histograms taken as one.
-    pub fn combine<'a>(histograms: impl IntoIterator<Item = &'a Self>) -> Percentiles {
-        let (mut weights, mut max, mut total) = ([0; BUCKETS], 0, 0.0);
-        let mut counts: Counts = Default::default();
-        for samples in histograms
-            .into_iter()
-            .filter_map(|histogram| histogram.0.get())
-        {
-            for (sum, weight) in weights.iter_mut().zip(&samples.buckets) {
-                *sum += weight.load(Relaxed);
-            }
-            for (sum, count) in counts.iter_mut().zip(&samples.counts) {
-                *sum += count.load(Relaxed);
-            }
-            max = samples.max.load(Relaxed).max(max);
-            total += f64::from_bits(samples.total.load(Relaxed));
-        }
+        let Some(samples) = self.0.get() else {
+            return Percentiles::default();
+        };
+        let weights = samples
+            .buckets
+            .each_ref()
+            .map(|weight| weight.load(Relaxed));
+        let counts: Counts = samples.counts.each_ref().map(|count| count.load(Relaxed));
+        let max = samples.max.load(Relaxed);
+        let total = f64::from_bits(samples.total.load(Relaxed));
         let all: u64 = weights.iter().sum();
         let [p50, p90, p99] = [50, 90, 99].map(|percent| {
             let mut below = 0;
@@ -207,12 +197,12 @@ mod tests {
     }
 
     #[test]
-    fn combined_histograms_add_their_counts() {
-        let (histograms, now) = (<[Histogram; 3]>::default(), Instant::now());
-        histograms[0].record(0, 1, now);
-        histograms[2].record(0, 2, now);
-        histograms[2].record(u64::MAX, 4, now);
-        let Percentiles { counts, count, .. } = Histogram::combine(&histograms);
+    fn the_shortest_and_the_longest_times_are_counted_by_their_spans() {
+        let (histogram, now) = (Histogram::default(), Instant::now());
+        histogram.record(0, 1, now);
+        histogram.record(0, 2, now);
+        histogram.record(u64::MAX, 4, now);
+        let Percentiles { counts, count, .. } = histogram.percentiles();
         assert_eq!((counts[0], counts[BOUNDS.len()], count), (3, 4, 7));
     }
 

@@ -30,6 +30,8 @@ pub(super) struct Account {
     pub(super) ended: u64,
     /// Whether it is among the keys that have a job that could start.
     pub(super) is_ready: bool,
+    /// Whether it is among the keys that are kept in the order of age.
+    pub(super) is_by_age: bool,
     /// A submit is using it, so it stays although it may be empty.
     pub(super) is_open: bool,
     /// The thread that has started all its jobs since it last had none running, or else 0.

@@ -100,12 +100,13 @@ impl Scheduler {
         let has_other_lanes = self.has_other_lanes();
         let mut locked = self.lock();
         has_freed_job |= ended.is_some_and(|ended| locked.finish(ended));
-        let next = match !has_other_lanes && may_start() {
+        let mut next = match !has_other_lanes && may_start() {
             true => locked.deliver_next(Lane::Normal),
             false => None,
         };
-        if next.is_none() {
-            locked.publish(Lane::Normal);
+        match &mut next {
+            Some(next) => next.follows = ended.and_then(|ended| Some(ended.service?.0)),
+            None => locked.publish(Lane::Normal),
         }
         locked.wake.worker = has_freed_job && self.barrier(Lane::Normal) != NO_BARRIER;
         next
@@ -119,7 +120,7 @@ impl Locked<'_> {
         let (sched, lists, queue) = (self.sched, &*self.lists, &self.lists.queues[id]);
         let is_plain =
             !sched.lists_every_job && !sched.is_steered() && lists.phase < Phase::Stopping;
-        let is_alone = queue.headroom() == 0 && lists.lanes[Lane::Normal as usize].ready.len() == 0;
+        let is_alone = queue.headroom() == 0 && lists.lanes[Lane::Normal as usize].ready.is_empty();
         let is_next = |entry: &Entry| entry.span == 0 && entry.position() <= sched.normal.taken();
         is_plain && is_alone && queue.front().is_some_and(is_next)
     }

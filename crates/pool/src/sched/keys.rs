@@ -11,13 +11,16 @@
 //! from there. So it has saved up nothing, and yet it goes ahead of those that have just had a turn.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::hash::{BuildHasher, RandomState};
 
+use foldhash::quality::FixedState;
 use weir_queue::raw::Usage;
 use weir_queue::raw::sys::thread_address;
 
 use super::account::Account;
+use super::by_age::ByAge;
+use super::by_use::ByUse;
 use super::lists::{Lists, Locked};
-use super::ranked::{BY_AGE, BY_TURN, Ranked};
 use super::subqueue::SubQueue;
 use super::{FIXED_QUEUES, KEPT, Lane, QueueId};
 use crate::job::{KeyCounts, Phase};
@@ -39,8 +42,8 @@ const COSTLY: u64 = 2;
 
 /// The clock counts in this fraction of a nanosecond, so that a large weight leaves something to charge.
 const FRACTION_BITS: u32 = 8;
-/// A turn is a time on the clock, and then a serial of this many bits, which orders equal times.
-const SERIAL_BITS: u32 = 48;
+/// A key's rank leaves out this many of the last bits of its time, which is at most a microsecond's work.
+const ROUNDED_BITS: u32 = 10 + FRACTION_BITS;
 /// A job's time is this part of its key's usual cost.
 const JOBS_PER_COST: u64 = 8;
 /// The longest job is forgotten over this many, and the cost that is usual in the long run over this many.
@@ -60,8 +63,7 @@ pub(crate) struct Permit {
 
 #[derive(Default)]
 pub(super) struct Keys {
-    /// Clients may choose the keys, so the hash must be one that they cannot predict, as std's is.
-    pub(super) ids: HashMap<u64, QueueId>,
+    pub(super) ids: HashMap<u64, QueueId, FixedState>,
     pub(super) names: BTreeMap<String, QueueId>,
     unused: Vec<QueueId>,
     /// Keys that have gone, the latest first, each with its cost and its usage.
@@ -69,16 +71,17 @@ pub(super) struct Keys {
     /// The most jobs of one key that run at once.
     limit: Option<usize>,
     /// The keys that have a job that could start.
-    pub(super) ready: Ranked<BY_TURN>,
+    pub(super) ready: ByUse,
     /// Those other than key 0 that have a job that may be dropped, if the pool needs to know the oldest.
-    pub(super) by_age: Option<Ranked<BY_AGE>>,
+    pub(super) by_age: Option<ByAge>,
     /// How many jobs those have waiting.
     pub(super) waiting: usize,
     /// A key that stays ready while its only job is evicted for its next. If it lost its turn each
     /// time, a flood with a limit of one would never start a job.
     pub(super) replacing: Option<QueueId>,
     clock: u128,
-    turns: u64,
+    /// The binary logarithm of the greatest weight that a key has had. Ranks keep that many more bits.
+    weight_bits: u32,
     /// The usual cost of any job, for a key of which nothing is known.
     cost: u64,
     /// The same over a much longer time.
@@ -100,20 +103,36 @@ fn learn(cost: &mut u64, nanos: u64) {
     };
 }
 
+impl Keys {
+    pub(super) fn note_weight(&mut self, weight: u32) {
+        self.weight_bits = self.weight_bits.max(weight.ilog2());
+    }
+}
+
 impl Lists {
     /// Makes the pool fair, before it has any group. `needs_oldest` if its jobs expire or are evicted.
     pub(super) fn make_fair(&mut self, limit: Option<usize>, needs_oldest: bool) {
         let mut zero = SubQueue::new(Lane::Normal, false, None, 0);
         zero.account = Some(Box::new(Account::new(Some(0))));
+        // Clients may choose the keys, so the hash must be one that they cannot predict.
+        let seed = RandomState::new().hash_one(());
+        self.keys.ids = HashMap::with_hasher(FixedState::with_seed(seed));
         self.keys.ids.insert(0, self.queues.insert(zero));
-        (self.keys.limit, self.keys.by_age) = (limit, needs_oldest.then(Ranked::default));
+        (self.keys.limit, self.keys.by_age) = (limit, needs_oldest.then(ByAge::default));
     }
 
-    /// Gives a key the turn that its use has earned, but none before `earliest`.
-    fn set_turn(&mut self, id: QueueId, earliest: u128) {
-        self.keys.turns += 1;
-        let serial = u128::from(self.keys.turns) % (1 << SERIAL_BITS);
-        self.queues[id].turn = self.account(id).used.max(earliest) << SERIAL_BITS | serial;
+    /// Where a key belongs among the ready ones. One that is owed time does not go ahead of newcomers.
+    #[inline]
+    fn rank_of(&mut self, id: QueueId) -> u128 {
+        let rounded = ROUNDED_BITS.saturating_sub(self.keys.weight_bits);
+        self.account(id).used.max(self.keys.clock) & (u128::MAX << rounded)
+    }
+
+    /// Puts a ready key behind those that have used no more than it has now.
+    fn requeue(&mut self, id: QueueId) {
+        let rank = self.rank_of(id);
+        self.keys.ready.remove(id, &mut self.queues);
+        self.keys.ready.insert(id, rank, &mut self.queues);
     }
 }
 
@@ -207,7 +226,7 @@ impl Locked<'_> {
     pub(super) fn file_key(&mut self, id: QueueId) {
         let (len, lists) = (self.len_of_key(id), &mut *self.lists);
         let is_ready = match id {
-            KEY_ZERO => lists.lanes[Lane::Normal as usize].ready.len() > 0,
+            KEY_ZERO => !lists.lanes[Lane::Normal as usize].ready.is_empty(),
             _ => lists.queues[id].startable() > 0,
         };
         lists.count_weight(id, len + lists.queues[id].running > 0);
@@ -217,11 +236,11 @@ impl Locked<'_> {
                 let was_held = account.counted_jobs > 0;
                 let owed = if was_held { on_clock(longest, 1) } else { 0 };
                 account.used = account.used.max(clock.saturating_sub(owed));
-                lists.set_turn(id, clock);
-                lists.keys.ready.insert(id, &mut lists.queues);
+                let rank = lists.rank_of(id);
+                lists.keys.ready.insert(id, rank, &mut lists.queues);
             }
             (true, false) if lists.keys.replacing == Some(id) => lists.account(id).is_ready = true,
-            (true, false) => lists.keys.ready.remove(id, &lists.queues),
+            (true, false) => lists.keys.ready.remove(id, &mut lists.queues),
             _ => {}
         }
         if id == KEY_ZERO {
@@ -235,25 +254,16 @@ impl Locked<'_> {
     }
 
     fn file_key_by_age(&mut self, id: QueueId) {
-        let Lists {
-            keys,
-            queues,
-            phase,
-            ..
-        } = &mut *self.lists;
-        let (by_age, queue) = (keys.by_age.get_or_insert_default(), &mut queues[id]);
-        let is_wanted = queue.len()
-            > if *phase >= Phase::Stopping {
-                0
-            } else {
-                queue.timers
-            };
-        match (
-            std::mem::replace(&mut queue.is_ready, is_wanted.then_some(true)),
-            is_wanted,
-        ) {
-            (None, true) => by_age.insert(id, queues),
-            (Some(_), false) => by_age.remove(id, queues),
+        let lists = &mut *self.lists;
+        let queue = &lists.queues[id];
+        // Only a shutdown drops due timers.
+        let is_wanted =
+            queue.len() > queue.timers || (queue.len() > 0 && lists.phase >= Phase::Stopping);
+        let was_wanted = std::mem::replace(&mut lists.account(id).is_by_age, is_wanted);
+        let by_age = lists.keys.by_age.get_or_insert_default();
+        match (was_wanted, is_wanted) {
+            (false, true) => by_age.insert(id, &mut lists.queues),
+            (true, false) => by_age.remove(id, &lists.queues),
             _ => {}
         }
     }
@@ -271,7 +281,7 @@ impl Locked<'_> {
         lists.queues[id].running += 1;
         let is_alone = lists.queues[id].running == 1;
         // A job that is taken out of turn says nothing about how far the others have got.
-        let is_in_turn = lists.keys.ready.lowest(&mut lists.queues) == Some(id);
+        let is_in_turn = lists.keys.ready.first() == Some(id);
         let (usual, account) = (lists.keys.cost, lists.account(id));
         let charged = if account.cost > 0 {
             account.cost
@@ -279,7 +289,7 @@ impl Locked<'_> {
             usual
         }
         .max(1);
-        let (used, is_named) = (account.used, account.counts.is_some());
+        let (used, is_named, is_ready) = (account.used, account.counts.is_some(), account.is_ready);
         account.used += on_clock(charged, account.weight.into());
         let thread = thread_address();
         account.only_runner = if is_alone || account.only_runner == thread {
@@ -290,7 +300,9 @@ impl Locked<'_> {
         if is_in_turn {
             lists.keys.clock = lists.keys.clock.max(used);
         }
-        lists.set_turn(id, lists.keys.clock + 1);
+        if is_ready && !was_last {
+            lists.requeue(id);
+        }
         Permit {
             queue: id,
             charged,
@@ -327,18 +339,8 @@ impl Locked<'_> {
             // that had used more would never have a turn.
             keys.clock += on_clock(nanos, total_weight);
         }
-        if account.is_ready {
-            let lists = &mut *self.lists;
-            lists.set_turn(id, lists.keys.clock + 1);
-            // The set does not notice a turn that has come nearer, which matters if it is by a whole job.
-            let (queue, job) = (
-                &lists.queues[id],
-                on_clock(lists.keys.cost, 1) << SERIAL_BITS,
-            );
-            if queue.turn + job < queue.filed[BY_TURN] {
-                lists.keys.ready.remove(id, &lists.queues);
-                lists.keys.ready.insert(id, &mut lists.queues);
-            }
+        if account.is_ready && self.lists.rank_of(id) != self.lists.queues[id].links.rank {
+            self.lists.requeue(id);
         }
         frees_a_job
     }

@@ -16,8 +16,8 @@ use weir_queue::raw::backoff::lock_politely;
 use weir_queue::raw::sync::{AtomicU64, MutexGuard};
 use weir_queue::raw::{Alarm, Config, WaitList};
 
+use super::by_age::ByAge;
 use super::keys::{KEY_ZERO, Keys};
-use super::ranked::{BY_AGE, Ranked};
 use super::steer::Steering;
 use super::subqueue::{Entry, SubQueue, age};
 use super::timers::Timers;
@@ -53,8 +53,8 @@ pub(super) struct LaneLists {
     pub(super) suspended_at: Option<u64>,
     /// The sub-queues whose limit holds their jobs back, and those with a job that could start. Those
     /// of keys are in neither.
-    held: Ranked<BY_AGE>,
-    pub(super) ready: Ranked<BY_AGE>,
+    held: ByAge,
+    pub(super) ready: ByAge,
 }
 
 impl Lists {
@@ -89,14 +89,14 @@ impl Lists {
     /// the next leave out the jobs that have a key.
     #[inline(always)]
     pub(super) fn oldest_ready(&mut self, lane: Lane) -> Option<(QueueId, &Entry)> {
-        let id = self.lanes[lane as usize].ready.lowest(&mut self.queues)?;
+        let id = self.lanes[lane as usize].ready.oldest(&mut self.queues)?;
         Some((id, self.queues[id].front()?))
     }
 
     /// The same, among those that are held back too.
     pub(super) fn oldest_without_key(&mut self, lane: Lane) -> Option<(QueueId, &Entry)> {
         let (lane, queues) = (&mut self.lanes[lane as usize], &mut self.queues);
-        let candidates = [lane.ready.lowest(queues), lane.held.lowest(queues)];
+        let candidates = [lane.ready.oldest(queues), lane.held.oldest(queues)];
         self.oldest_of(candidates)
     }
 
@@ -104,13 +104,13 @@ impl Lists {
     pub(super) fn oldest(&mut self, lane: Lane) -> Option<(QueueId, &Entry)> {
         let without_key = self.oldest_without_key(lane).map(|(id, _)| id);
         let by_age = self.keys.by_age.as_mut().filter(|_| lane == Lane::Normal);
-        let with_key = by_age.and_then(|by_age| by_age.lowest(&mut self.queues));
+        let with_key = by_age.and_then(|by_age| by_age.oldest(&mut self.queues));
         self.oldest_of([without_key, with_key])
     }
 
     fn oldest_of(&self, candidates: [Option<QueueId>; 2]) -> Option<(QueueId, &Entry)> {
         // Timers are never dropped for their age, so one that has nothing else comes last.
-        let rank = |queue: &SubQueue| (queue.len() == queue.timers, queue.rank(BY_AGE));
+        let rank = |queue: &SubQueue| (queue.len() == queue.timers, queue.age());
         let id = (candidates.into_iter().flatten()).min_by_key(|&id| rank(&self.queues[id]))?;
         Some((id, self.queues[id].front()?))
     }
@@ -118,7 +118,7 @@ impl Lists {
     /// The sub-queue whose first job is the next of a lane's listed ones to start, and that job.
     #[inline(always)]
     pub(super) fn next(&mut self, lane: Lane) -> Option<(QueueId, &Entry)> {
-        let key = (lane == Lane::Normal).then(|| self.keys.ready.lowest(&mut self.queues));
+        let key = (lane == Lane::Normal).then(|| self.keys.ready.first());
         match key.flatten() {
             None | Some(KEY_ZERO) => self.oldest_ready(lane),
             Some(id) => Some((id, self.queues[id].front()?)),

@@ -28,7 +28,7 @@
 //!
 //! | File | Holds |
 //! |---|---|
-//! | `subqueue`, `ranked` | One sub-queue, and several in order |
+//! | `subqueue`, `by_age`, `by_use` | One sub-queue, and several in order |
 //! | `lists` | All that is under the lock, and what is published from it |
 //! | `push`, `pop` | The ways in, and the choice of the next job |
 //! | `remove`, `unload` | The other ways out |
@@ -40,6 +40,8 @@
 
 mod account;
 mod blocked;
+mod by_age;
+mod by_use;
 mod finish;
 mod groups;
 mod keys;
@@ -48,7 +50,6 @@ mod lists;
 mod named;
 mod pop;
 mod push;
-mod ranked;
 mod remove;
 #[cfg(all(test, not(loom)))]
 mod simulation;

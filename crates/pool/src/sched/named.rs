@@ -34,6 +34,7 @@ impl Scheduler {
     pub(crate) fn set_weight(&self, key: u64, weight: u32) {
         self.change_key(key, |locked, id| {
             locked.lists.count_weight(id, false);
+            locked.lists.keys.note_weight(weight);
             locked.lists.account(id).weight = weight;
             locked.file_key(id);
         });

@@ -34,6 +34,8 @@ pub(crate) struct Next {
     /// It leaves jobs that its group's limit holds back, in a pool with `target_wait` and no keys.
     pub(crate) was_held: bool,
     pub(crate) permit: Option<Permit>,
+    /// When the worker's last job ended, if it got this one in reporting that.
+    pub(crate) follows: Option<u64>,
     /// Why it must be dropped instead.
     pub(crate) reason_to_drop: Option<DropReason>,
 }
@@ -49,6 +51,7 @@ impl Next {
             is_charged: false,
             was_held: false,
             permit: None,
+            follows: None,
             reason_to_drop: None,
         }
     }
@@ -217,7 +220,9 @@ impl Scheduler {
         let in_rings: usize = self.lanes().map(|lane| self.ring(lane).len()).sum();
         let ready = lists.lanes.iter().flat_map(|lane| lane.ready.iter());
         // Each of them has at least one, apart from the one of key 0.
-        let enough = ready.chain(lists.keys.ready.iter()).take(count + 2);
+        let enough = ready
+            .chain(lists.keys.ready.iter(&lists.queues))
+            .take(count + 2);
         let listed: usize = enough.map(|id| lists.queues[id].startable()).sum();
         in_rings + listed > count
     }

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use super::Lane;
 use super::account::Account;
-use super::ranked::BY_AGE;
+use super::by_use::Links;
 use crate::job::Job;
 
 /// Orders the jobs of a lane. The high half is a job's *position*: how many jobs had entered the lane's
@@ -53,13 +53,12 @@ pub(super) struct SubQueue {
     len: usize,
     /// Of those, the ones that are due timers of a key.
     pub(super) timers: usize,
-    /// Whether its lane has it among the ready sub-queues or the held ones, if either. For a key it only
-    /// says whether it is among those in the order of age.
+    /// Whether its lane has it among the ready sub-queues or the held ones, if either. Not for a key.
     pub(super) is_ready: Option<bool>,
-    /// If it is a key's, when its turn comes.
-    pub(super) turn: u128,
-    /// The ranks under which it is [filed](super::ranked::Ranked).
-    pub(super) filed: [u128; 2],
+    /// The age under which it is [filed](super::by_age::ByAge).
+    pub(super) filed: Age,
+    /// If it is a ready key's, where it is among those.
+    pub(super) links: Links,
     /// If it has a limit of its own on waiting jobs.
     pub(super) account: Option<Box<Account>>,
     /// The most jobs that may run at once. If there is such a limit, or it is a key's, how many do.
@@ -86,14 +85,10 @@ impl SubQueue {
         self.entries.front()
     }
 
-    /// The age of its [oldest](Self::oldest) job, or else its turn.
+    /// The age of its [oldest](Self::oldest) job.
     #[inline]
-    pub(super) fn rank(&self, by: usize) -> u128 {
-        if by == BY_AGE {
-            self.entries[self.oldest()].age
-        } else {
-            self.turn
-        }
+    pub(super) fn age(&self) -> Age {
+        self.entries[self.oldest()].age
     }
 
     /// Whether it is that of a key.

@@ -96,7 +96,10 @@ impl Core {
             return (ended.permit.is_some() && self.is_in_own_process()).then_some(ended);
         }
 
-        let (start, serial) = (sched.now(), runner.started());
+        // The clock costs as much as a short job, so one that is only charged starts when the last ended.
+        let serial = runner.started();
+        let is_recorded = next.span > 0 || named.is_some() || meter.wants_sample(serial);
+        let start = (next.follows.filter(|_| !is_recorded)).unwrap_or_else(|| sched.now());
         if next.span > 0 {
             (self.wait_times).record(next.waited, next.span, sched.time(start));
         }

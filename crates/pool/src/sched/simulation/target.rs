@@ -160,3 +160,26 @@ fn floods_of_tasks_and_of_groups_all_hold_the_target() {
         assert!(sim.busy(3 * SECOND) > 0.99);
     }
 }
+
+/// The p99 of a few hundred tasks is that of their worst run, so it needs more margin than a long one.
+#[test]
+fn hardly_any_short_run_misses_the_target() {
+    let cost = 2 * MS;
+    let loads = [(Lane::High, 0.2), (Lane::Normal, 0.3), (Lane::Low, 1.5)];
+    let by_priority = loads.map(|(lane, load)| Client::new(load, cost).lane(lane));
+    let with_group = [Client::new(0.3, cost), Client::new(0.5, cost).group(1)];
+    for (has_priorities, clients) in [(true, &by_priority[..]), (false, &with_group)] {
+        let misses = |&seed: &u64| {
+            let discipline = Discipline {
+                has_priorities,
+                ..Discipline::default()
+            };
+            let mut sim = Sim::new(Sim::config(TARGET), discipline, 4, clients.into());
+            sim.random = sim.random.wrapping_mul(seed);
+            sim.run(200 * MS);
+            (sim.run(SECOND).iter()).any(|client| client.wait(99) > 2 * TARGET)
+        };
+        let missed = (1..=50).filter(misses).count();
+        assert!(missed <= 1, "{has_priorities}: {missed}");
+    }
+}

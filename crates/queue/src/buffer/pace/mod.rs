@@ -35,8 +35,10 @@ const SLOW_PER_WINDOW: f64 = 8.0;
 const LONGEST_GAP: f64 = 512.0;
 /// One interval counts for at most this many targets.
 const LONGEST_INTERVAL: f64 = 4.0;
-/// A run of items that is this many standard deviations slow still passes within two targets.
+/// A run of items that is this many standard deviations slow still passes within this many targets.
+/// The promise is two, and the rest is for wake-ups and for the error of the measures.
 const DEVIATIONS: f64 = 3.5;
+const SLOWEST_RUN: f64 = 1.7;
 /// If items that go ahead leave less of the consumers than this, that part comes at regular intervals.
 const LEAST_LEFT: f64 = 0.2;
 /// Slots gained for each item served after a cold start, so that one quick item cannot open the gates.
@@ -272,13 +274,13 @@ impl Pace {
         let rate = (self.rate_and_consumers(usage).0 + share.free / cost)
             .max(share.least.max(self.idle) / cost)
             .min(share.most / cost);
-        // As for the lower class in a queue with priorities, and as much again since the measured
+        // As for the lower class in a queue with priorities, and twice as much again since the measured
         // rate swings with them too, and a flood fills the queue at the top of each swing.
         let ahead = share.ahead / (self.consumers - share.ahead).max(self.consumers * LEAST_LEFT);
-        let unevenness = unevenness + 2.0 * (1.0 + unevenness) * ahead;
-        // The largest n for which n + margin * sqrt(n) items are served in two targets.
+        let unevenness = unevenness + 3.0 * (1.0 + unevenness) * ahead;
+        // The largest n for which n + margin * sqrt(n) items are served in that time.
         let margin = DEVIATIONS * unevenness.sqrt();
-        let root = ((margin * margin + 8.0 * rate).sqrt() - margin) / 2.0;
+        let root = ((margin * margin + 4.0 * SLOWEST_RUN * rate).sqrt() - margin) / 2.0;
         let lowest = self.initial_limit * (1.0 - seen / ITEMS_TO_LEAVE_START);
         let highest = start * doubled(self.doublings) + seen * SLOTS_PER_ITEM_SEEN;
         (rate.min(root * root).min(highest).max(lowest) + 0.5) as u64
