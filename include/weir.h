@@ -234,6 +234,12 @@ typedef struct pool_options_t {
      * is exempt. With 1, each task sees all that the one before it did.
      */
     int key_limit;
+    /**
+     * Keeps a worker that has run out of work spinning for this long, so that the next task or fork
+     * starts without a wake-up. Each spinning worker uses a whole CPU, and one CPU is always left to
+     * other threads. By default a worker sleeps within some tens of microseconds.
+     */
+    int64_t spin_ns;
 } pool_options_t;
 
 /**
@@ -545,6 +551,39 @@ int pool_parallel_for(pool_t *pool,
                       size_t chunk,
                       pool_range_fn body,
                       void *context);
+
+/* ================================================================================================
+ * Forks
+ *
+ * For recursive work and short loops. The calling thread does the work, and idle workers take parts
+ * of it. A fork is no task: it is not queued, limited or counted, so it completes on a pool that is
+ * full or paused. Any thread may fork, and so may tasks and other forks.
+ *
+ * While the caller waits for a part that a worker has taken, it runs only forks that were made inside
+ * that part. It may therefore hold a lock across the call. pool_is_cancelled() tells of the caller's
+ * task in every part. A part may run on a thread that is no worker, and so has no worker's context.
+ *
+ * These calls give EPIPE, and call nothing, once the pool has been shut down. A fork that has begun
+ * always completes, with all the forks inside it.
+ * ============================================================================================= */
+
+/**
+ * Calls a(a_arg) and b(b_arg), perhaps at the same time, and returns when both have ended. Either
+ * may fork again. Nothing promises that they overlap, so neither may wait for the other.
+ */
+int pool_fork_join(pool_t *pool, pool_task_fn a, void *a_arg, pool_task_fn b, void *b_arg);
+
+/**
+ * Cuts the indices from `begin` up to `end` into chunks of `chunk` (0: the pool picks a size), and
+ * calls `body` with each. The caller takes part in place of one worker. A worker leaves between two
+ * chunks if a task is waiting, and comes back when it is idle.
+ */
+int pool_fork_for(pool_t *pool,
+                  size_t begin,
+                  size_t end,
+                  size_t chunk,
+                  pool_range_fn body,
+                  void *context);
 
 /* ================================================================================================
  * Pools: statistics

@@ -4,6 +4,7 @@ use std::any::Any;
 use std::fmt;
 use std::time::Duration;
 
+use weir_queue::raw::backoff::LongSpin;
 use weir_queue::raw::sys::Origin;
 use weir_queue::raw::{Config, DropHandler, refuse_first};
 use weir_queue::{DropReason, Overflow};
@@ -65,6 +66,14 @@ impl Builder {
     /// How long a worker above an elastic pool's minimum stays without a task. The default is 10 s.
     pub fn idle_timeout(mut self, timeout: Duration) -> Self {
         self.setup.idle_timeout = timeout;
+        self
+    }
+
+    /// Keeps a worker that has run out of work spinning for `time`, so that the next task or fork starts
+    /// without a wake-up. Each spinning worker uses a whole CPU, and one CPU is always left to other
+    /// threads. By default a worker sleeps within some tens of microseconds.
+    pub fn spin(mut self, time: Duration) -> Self {
+        self.setup.spin = (!time.is_zero()).then(|| LongSpin::new(time).into());
         self
     }
 

@@ -22,7 +22,8 @@
 //! | Submit from tasks and other threads | [`Pool::submitter`] |
 //! | Get a task's result, or cancel it | [`Submitter::spawn`], [`CancelToken`], [`is_cancelled`] |
 //! | Wait for, limit or cancel jobs together | [`Submitter::group`] |
-//! | Run jobs that borrow, or a loop | [`Submitter::scope`], [`Submitter::parallel_for`] |
+//! | Divide and conquer, or loop over borrowed data | [`Submitter::join`], [`Submitter::fork_for`], [`Submitter::fork_map`] |
+//! | Run jobs that borrow, or a loop, on workers only | [`Submitter::scope`], [`Submitter::parallel_for`] |
 //! | Submit from async code | [`Submitter::submit_async`], [`Pool::shutdown_async`] |
 //! | Run a task later, or repeatedly | [`TaskOptions::delay`], [`TaskOptions::repeat`] |
 //! | Give every tenant its share | [`Builder::fair`], [`TaskOptions::key`], [`Builder::key_limit`] |
@@ -34,6 +35,7 @@
 // The rooms, each of which imports only those before it.
 mod job;
 
+mod offers;
 mod sched;
 
 mod workers;
@@ -43,6 +45,7 @@ mod admission;
 // What users see, built on the rooms.
 mod builder;
 mod error;
+mod fork;
 mod future;
 mod group;
 mod handle;
@@ -63,6 +66,7 @@ mod turn;
 
 pub use builder::Builder;
 pub use error::{Error, SubmitError};
+pub use fork::PerThread;
 pub use group::{Group, GroupBuilder, GroupError};
 pub use handle::Handle;
 pub use job::current::{is_cancelled, with_context, worker_index};

@@ -17,6 +17,15 @@ use crate::{Error, Scope, Submitter, is_cancelled, raw, worker_index};
 /// last chunk, which with even work costs about half of one in this many.
 const CHUNKS_PER_WORKER: usize = 32;
 
+/// The size of the chunks of a loop over `len` indices, if its caller has asked for `chunk`.
+#[inline]
+pub(crate) fn chunk_size(chunk: usize, len: usize, workers: usize) -> usize {
+    match chunk {
+        0 => len.div_ceil(workers * CHUNKS_PER_WORKER).max(1),
+        _ => chunk,
+    }
+}
+
 struct Loop<'a, F> {
     core: &'a Core,
     /// The start of the next chunk. Relaxed: it only shares out indices, and the scope orders the rest.
@@ -103,10 +112,7 @@ impl Submitter {
         body: impl Fn(Range<usize>) + Sync,
     ) -> Result<(), Error> {
         let workers = raw::max_workers(self).max(1);
-        let chunk = match chunk {
-            0 => range.len().div_ceil(workers * CHUNKS_PER_WORKER).max(1),
-            _ => chunk,
-        };
+        let chunk = chunk_size(chunk, range.len(), workers);
         let work = Loop {
             core: &self.core,
             next: CachePadded::new(AtomicUsize::new(range.start)),

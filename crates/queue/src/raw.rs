@@ -23,7 +23,7 @@ use crate::{BuildError, DropReason, Overflow, Receiver, SendError, Sender, Stats
 
 /// Spinning, yielding and backing off.
 pub mod backoff {
-    pub use crate::backoff::{NAP, Recheck, lock_politely, nap, spin_until};
+    pub use crate::backoff::{LongSpin, NAP, Recheck, lock_politely, nap, spin_for, spin_until};
 }
 
 /// The calls to the operating system that std does not offer.

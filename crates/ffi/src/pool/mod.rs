@@ -3,6 +3,7 @@
 mod basic;
 mod cancel;
 mod control;
+mod fork;
 mod gate;
 mod group;
 mod handle;

@@ -89,6 +89,10 @@ pub struct pool_options_t {
     /// In a fair pool, at most this many tasks of one key run at once; by default any number. Key 0
     /// is exempt. With 1, each task sees all that the one before it did.
     pub key_limit: c_int,
+    /// Keeps a worker that has run out of work spinning for this long, so that the next task or fork
+    /// starts without a wake-up. Each spinning worker uses a whole CPU, and one CPU is always left to
+    /// other threads. By default a worker sleeps within some tens of microseconds.
+    pub spin_ns: i64,
 }
 
 // SAFETY: it is `repr(C)` without padding, and zero is an integer, NULL or `None`.
@@ -176,6 +180,9 @@ impl pool_options_t {
             // SAFETY: the caller's promise.
             let name = unsafe { CStr::from_ptr(self.thread_name) }.to_str();
             builder = builder.thread_name(name.map_err(|_| invalid!("thread_name is not UTF-8"))?);
+        }
+        if let Some(time) = time::optional(self.spin_ns, "spin_ns")? {
+            builder = builder.spin(time);
         }
         if self.stack_size != 0 {
             builder = builder.stack_size(self.stack_size);

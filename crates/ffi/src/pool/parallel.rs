@@ -6,12 +6,21 @@ use std::ops::Range;
 use super::basic::pool_t;
 use super::{Running, with_pool};
 use crate::callback::{self, UserPtr};
-use crate::error::{guard, invalid, required};
+use crate::error::{Result, guard, invalid, required};
 use crate::tsan::Mark;
 
 /// Handles the indices from `begin` up to, but not including, `end`.
 pub type pool_range_fn =
     Option<unsafe extern "C-unwind" fn(begin: usize, end: usize, context: *mut c_void)>;
+
+pub(super) fn check_range(begin: usize, end: usize) -> Result<Range<usize>> {
+    match begin <= end {
+        true => Ok(begin..end),
+        false => Err(invalid!(
+            "begin is {begin}; it must not be above end, {end}"
+        )),
+    }
+}
 
 /// Cuts the indices from `begin` up to `end` into chunks of `chunk` (0: the pool picks a size),
 /// calls `body` with each on the workers, and waits for them all. Neither the pool's capacity nor
@@ -28,11 +37,7 @@ pub unsafe extern "C" fn pool_parallel_for(
 ) -> c_int {
     guard(|| {
         let (body, context) = (required(body, "body")?, UserPtr::new(context));
-        if begin > end {
-            return Err(invalid!(
-                "begin is {begin}; it must not be above end, {end}"
-            ));
-        }
+        let range = check_range(begin, end)?;
         let run = |running: &Running| {
             let (started, marks) = (Mark::released(), running.marks);
             let each = |chunk: Range<usize>| {
@@ -43,7 +48,7 @@ pub unsafe extern "C" fn pool_parallel_for(
                 started.twin().release();
                 marks.finished.release();
             };
-            let outcome = running.pool.parallel_for(begin..end, chunk, each);
+            let outcome = running.pool.parallel_for(range, chunk, each);
             started.twin().acquire();
             Ok(outcome?)
         };

@@ -10,6 +10,7 @@ use weir_queue::raw::{Timeout, contain};
 use super::count::Count;
 use crate::admission::{self, Request, Waiter};
 use crate::error::{Error, SubmitError};
+use crate::fork::wait_on_worker;
 use crate::job::current::worker_index;
 use crate::job::{CancelToken, Job, Ledger, Outcome, Owner, Phase, Receipt, Signal, TaskError};
 use crate::sched::{Lane, Target};
@@ -131,8 +132,13 @@ impl Shared {
             return Err(Error::Deadlock);
         }
         // The jobs may have no other worker to run them.
-        let helps = timeout == Timeout::Forever && self.core.ledger.is_worker();
-        (self.count).wait(&self.core, helps.then_some(self.target), timeout.deadline())?;
+        let is_untimed = timeout == Timeout::Forever;
+        let wait = || {
+            let helps = is_untimed && self.core.ledger.is_worker();
+            (self.count).wait(&self.core, helps.then_some(self.target), timeout.deadline())
+        };
+        let on_worker = is_untimed.then(|| wait_on_worker(&self.core, wait));
+        on_worker.flatten().unwrap_or_else(wait)?;
         self.record()
     }
 

@@ -11,7 +11,8 @@ use std::time::{Duration, Instant};
 
 use weir_queue::raw::{Parker, Timeout};
 
-use crate::job::{TaskError, Work};
+use crate::fork::wait_on_worker;
+use crate::job::{Outcome, TaskError, Work};
 use crate::options::later;
 use crate::sched::NotNow;
 use crate::workers::Core;
@@ -151,11 +152,11 @@ impl<T> Handle<T> {
     }
 
     /// Waits until `look` finds the latch open.
-    fn await_with(
+    fn await_with<R>(
         &self,
         timeout: Timeout,
-        look: impl Fn(&Latch<T>) -> Option<Result<T, TaskError>>,
-    ) -> Option<Result<T, TaskError>> {
+        look: fn(&Latch<T>) -> Option<Outcome<R>>,
+    ) -> Option<Outcome<R>> {
         let Some(latch) = self.latch() else {
             return Some(Err(TaskError::Forked));
         };
@@ -173,6 +174,14 @@ impl<T> Handle<T> {
         if is_guest && self.core.sched.is_behind_caller(&latch.locator) {
             return Some(Err(TaskError::Deadlock));
         }
+        if is_guest {
+            let is_open = |latch: &Latch<T>| latch.is_open().then_some(Ok(()));
+            if let Some(Some(Err(error))) =
+                wait_on_worker(&self.core, || self.await_with(timeout, is_open))
+            {
+                return Some(Err(error));
+            }
+        }
         let mut parker = None;
         loop {
             let wake_at = match helps.then(|| self.help()) {
@@ -182,7 +191,7 @@ impl<T> Handle<T> {
                 Some(NotNow::Never) => return Some(Err(TaskError::Deadlock)),
             };
             // The task may have forked, and this may be the child.
-            let outcome = self.latch().map_or(Some(Err(TaskError::Forked)), &look);
+            let outcome = self.latch().map_or(Some(Err(TaskError::Forked)), look);
             if outcome.is_some() {
                 return outcome;
             }

@@ -108,6 +108,25 @@ pub(super) fn with_signal<R>(pool: &Ledger, signal: &Signal, f: impl FnOnce() ->
     with(|outer| enter(Frame::inside(outer, pool, Some(signal)), f))
 }
 
+/// Calls `f`, a fork of `pool` that was stolen from a job with this `signal`, as a part of that job.
+pub(crate) fn as_thief<R>(pool: &Ledger, signal: Option<&Signal>, f: impl FnOnce() -> R) -> R {
+    let in_frame = || with(|outer| enter(Frame::inside(outer, pool, signal), f));
+    let in_job = || match signal {
+        Some(signal) => signal.section.enter(in_frame),
+        None => in_frame(),
+    };
+    match pool.is_worker() {
+        true => in_job(),
+        // A worker is waiting for this thread, which so must not wait for the pool or for room in it.
+        false => pool.on_caller.enter(in_job),
+    }
+}
+
+/// The signal of the running job, which lasts as long as that does; or null.
+pub(crate) fn signal() -> *const Signal {
+    with(|frame| frame?.signal.map(ptr::from_ref)).unwrap_or(ptr::null())
+}
+
 /// How many calls of [`as_caller`] this thread is inside.
 pub(crate) fn caller_depth() -> usize {
     with(|frame| frame.map_or(0, |frame| frame.caller_depth))

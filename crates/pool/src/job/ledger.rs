@@ -83,7 +83,7 @@ pub(crate) struct Ledger {
     released: AtomicU64,
     /// The greatest [`busy`](Self::times) time that has been reported.
     busy: Mutex<Duration>,
-    /// Entered by a submitter while it runs a job.
+    /// Entered by a thread other than a worker while it runs a job, or a stolen fork.
     pub(super) on_caller: Section,
 }
 

@@ -272,11 +272,6 @@ impl Scheduler {
         self.lanes().any(|lane| self.has_work(lane))
     }
 
-    /// Wakes an idle worker if a job could start.
-    pub(crate) fn wake_worker(&self) {
-        (self.idle).pass_on(WaitList::URGENT, || self.has_any_work().into());
-    }
-
     /// How many jobs were ever accepted. Read it after any count of their ends.
     pub(crate) fn accepted(&self) -> u64 {
         let through_rings: u64 = self.lanes().map(|lane| self.ring(lane).sent()).sum();

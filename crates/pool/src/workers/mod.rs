@@ -26,6 +26,7 @@ use weir_queue::{DropReason, Overflow};
 
 use crate::error::Error;
 use crate::job::{Job, Ledger, Locator, Runner};
+use crate::offers::{self, Offers};
 use crate::sched::{Discipline, Next, Scheduler, Target};
 use orders::Workers;
 pub(crate) use setup::{MIN_STACK_SIZE, Setup};
@@ -36,6 +37,7 @@ pub(crate) use sizing::{RETRY, Size};
 pub(crate) struct Core {
     pub(crate) ledger: Ledger,
     pub(crate) sched: Scheduler,
+    pub(crate) offers: Offers,
     pub(crate) workers: Workers,
     pub(crate) overflow: Overflow,
     pub(crate) setup: Setup,
@@ -76,6 +78,7 @@ impl Core {
         });
         let sched = Scheduler::new(config, discipline, alarm, waker).map_err(Error::from_build)?;
         let core = Arc::new_cyclic(|this| Self {
+            offers: Offers::new(Arc::clone(&sched.idle), ledger.process),
             ledger,
             sched,
             workers: Workers::default(),
@@ -105,6 +108,11 @@ impl Core {
         self.is_in_own_process().then_some(()).ok_or(Error::Forked)
     }
 
+    /// Whether an idle worker would find a job or an offer.
+    fn has_work_for_idle(&self) -> bool {
+        self.sched.has_any_work() || self.offers.wanted() > 0
+    }
+
     /// Counts a submit that was refused.
     pub(crate) fn count_rejected(&self, to: Target<'_>) {
         self.ledger.count_rejected();
@@ -115,7 +123,7 @@ impl Core {
 
     /// Runs a job on a submitter or a waiter.
     pub(crate) fn run_as_guest(&self, next: Next) {
-        self.run_and_finish(next, &Runner::guest(&self.ledger), None);
+        offers::apart(|| self.run_and_finish(next, &Runner::guest(&self.ledger), None));
         self.check_idle();
     }
 

@@ -114,6 +114,7 @@ impl Core {
             Phase::Running => orders.size.min,
             _ => usize::MAX,
         };
+        self.offers.note_workers(orders.size.max);
         workers.allowed.store(allowed, Release);
         workers.permanent.store(permanent, Release);
         workers.version.fetch_add(1, Release);

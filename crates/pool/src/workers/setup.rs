@@ -1,8 +1,10 @@
 //! How a worker's thread is made, and the users' hooks at its start and end.
 
 use std::any::Any;
+use std::sync::Arc;
 use std::time::Duration;
 
+use weir_queue::raw::backoff::LongSpin;
 use weir_queue::raw::{Section, contain};
 
 use crate::error::{Error, HookError};
@@ -21,6 +23,7 @@ pub(crate) struct Setup {
     pub(crate) name: String,
     pub(crate) stack_size: usize,
     pub(crate) idle_timeout: Duration,
+    pub(crate) spin: Option<Arc<LongSpin>>,
     pub(crate) context: Option<Hook<Result<Box<dyn Any>, HookError>>>,
     pub(crate) on_start: Option<Hook<Result<(), HookError>>>,
     pub(crate) on_stop: Option<Hook<()>>,
@@ -36,6 +39,7 @@ impl Default for Setup {
             name: "weir".into(),
             stack_size: DEFAULT_STACK_SIZE,
             idle_timeout: DEFAULT_IDLE_TIMEOUT,
+            spin: None,
             context: None,
             on_start: None,
             on_stop: None,

@@ -156,12 +156,12 @@ impl Core {
         has_started
     }
 
-    /// Lists the grower if there is a seat to fill, and wakes someone if a job is waiting.
+    /// Lists the grower if there is a seat to fill, and wakes someone if work is waiting.
     pub(crate) fn offer_growth(&self) {
         if self.vacancy(&self.workers.orders()).is_some() {
             self.sched.idle.enlist_last_resort(self.grower());
         }
-        self.sched.wake_worker();
+        (self.sched.idle).pass_on(WaitList::URGENT, || self.has_work_for_idle().into());
     }
 
     /// Stands for a worker that does not exist yet.
@@ -181,9 +181,12 @@ impl Core {
         could_start.then(|| first(|seat| seat.alive == 0).or_else(|| first(|s| !s.is_taken)))?
     }
 
-    /// Starts one worker, if there are more jobs to start than workers on their way to them.
+    /// Starts one worker, if there are more jobs and offers than workers on their way to them.
     fn grow(&self) {
-        let is_needed = |orders: &Orders| self.sched.has_more_work_than(orders.starting);
+        let is_needed = |orders: &Orders| {
+            let for_jobs = orders.starting.checked_sub(self.offers.wanted());
+            for_jobs.is_none_or(|starting| self.sched.has_more_work_than(starting))
+        };
         let mut orders = self.workers.orders();
         // After a failure the alarm calls this again, so until then the grower need not be listed.
         let is_too_soon = orders.retry_at.is_some() && !has_passed(orders.retry_at);

@@ -1,4 +1,4 @@
-//! A worker's life: start, take jobs one at a time, sleep when there are none, leave.
+//! A worker's life: start, take jobs one at a time, steal or sleep when there are none, leave.
 //!
 //! A worker never takes a job ahead. That would be faster, but would leave it waiting behind a long
 //! one while another worker is idle.
@@ -7,15 +7,17 @@
 //! without touching the pool again, since the other jobs are the parent's.
 
 use std::ops::ControlFlow::{self, Break, Continue};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use weir_queue::raw::backoff::nap;
+use weir_queue::raw::backoff::{LongSpin, nap};
 use weir_queue::raw::{Goal, Timeout};
 
 use super::Core;
 use super::timing::Stopwatch;
 use crate::job::current::{self, Identity};
 use crate::job::{Phase, Runner};
+use crate::offers::{Claim, Stolen};
 use crate::sched::{Lane, Next, Picker};
 
 /// The body of a worker's thread. `is_awaited` says that a resize waits for its start hook.
@@ -33,6 +35,8 @@ pub(super) fn main(core: &Core, index: usize, is_awaited: bool) {
             runner: Runner::worker(&core.ledger, &counts),
             picker: Picker::default(),
             watch: Stopwatch::new(&counts),
+            deque: None,
+            finished: None,
         };
         worker.work();
         if core.is_in_own_process() {
@@ -60,15 +64,26 @@ struct Worker<'a> {
     runner: Runner<'a>,
     picker: Picker,
     watch: Stopwatch<'a>,
+    /// For the forks inside the offers that it steals.
+    deque: Option<Claim<'a>>,
+    /// An offer whose work it has done. It lets the owner go on only once it is searching again, or else
+    /// that thread's next offer would wake another worker.
+    finished: Option<Stolen<'a>>,
 }
 
-impl Worker<'_> {
+/// What a worker does next. Jobs come first, since an offer's owner can do without it.
+enum Found<'a> {
+    Job(Next),
+    Offer(Stolen<'a>),
+}
+
+impl<'a> Worker<'a> {
     /// Returns once the worker has given up its seat, or finds itself in a forked child.
     fn work(&mut self) {
-        let first = self.first_job();
+        let first = self.first_work();
         self.core.workers.orders().starting -= 1;
         self.core.offer_growth();
-        first.into_iter().for_each(|next| self.run(next));
+        first.into_iter().for_each(|found| self.start(found));
         loop {
             if self.watch.is_busy() {
                 self.run_from_rings();
@@ -79,13 +94,13 @@ impl Worker<'_> {
         }
     }
 
-    /// The job that this worker may have been started for. It counts as starting until it has that,
+    /// The work that this worker may have been started for. It counts as starting until it has that,
     /// or one task whose submitter was preempted would start a worker for every seat.
-    fn first_job(&mut self) -> Option<Next> {
+    fn first_work(&mut self) -> Option<Found<'a>> {
         while self.core.workers.allows(self.index) {
-            let next = self.pop();
-            if next.is_some() || !self.core.sched.has_any_work() {
-                return next;
+            let found = self.find();
+            if found.is_some() || !self.core.sched.has_any_work() {
+                return found;
             }
             nap();
         }
@@ -121,30 +136,73 @@ impl Worker<'_> {
         self.core.sched.pop(&mut self.picker, &may_start)
     }
 
-    /// Runs one job from anywhere, sleeping until there is one, or follows one order.
+    fn find(&mut self) -> Option<Found<'a>> {
+        let (core, index) = (self.core, self.index);
+        let steal = || (core.offers.steal(|| core.workers.allows(index))).map(Found::Offer);
+        self.pop().map(Found::Job).or_else(steal)
+    }
+
+    /// Runs one job or offer from anywhere, sleeping until there is one, or follows one order.
     fn step(&mut self) -> ControlFlow<()> {
         let core = self.core;
-        let version = core.workers.version();
-        let mut next = self.pop();
-        if next.is_none() {
+        let (version, has_stolen) = (core.workers.version(), self.finished.is_some());
+        if !has_stolen {
+            if let Some(next) = self.pop() {
+                self.run(next);
+                return Continue(());
+            }
             self.set_busy(false);
             if !core.workers.allows(self.index) {
                 return self.follow_orders();
             }
-            let timeout = match core.workers.is_permanent(self.index) {
-                true => Timeout::Forever,
-                false => Timeout::After(core.setup.idle_timeout),
-            };
-            let streak = std::mem::take(&mut self.picker.streak);
-            let mut goal = Idle(self, version, streak);
-            match core.sched.idle.wait(&mut goal, timeout.deadline()) {
-                Some(found) => next = found,
-                None if core.retire(self.index) => return Break(()),
-                None => {}
+            if core.setup.spin.is_some() {
+                // Those who wait for the pool must not have to wait for the spin.
+                core.check_idle();
             }
         }
-        next.into_iter().for_each(|next| self.run(next));
+        let timeout = match core.workers.is_permanent(self.index) {
+            true => Timeout::Forever,
+            false => Timeout::After(core.setup.idle_timeout),
+        };
+        let mut goal = Idle {
+            streak: std::mem::take(&mut self.picker.streak),
+            worker: self,
+            version,
+            has_stolen,
+        };
+        match core.sched.idle.wait(&mut goal, timeout.deadline()) {
+            Some(found) => found.into_iter().for_each(|found| self.start(found)),
+            None if core.retire(self.index) => return Break(()),
+            None => {}
+        }
         Continue(())
+    }
+
+    #[inline]
+    fn start(&mut self, found: Found<'a>) {
+        match found {
+            Found::Job(next) => self.run(next),
+            Found::Offer(stolen) => self.run_stolen(stolen),
+        }
+    }
+
+    /// It is no task's time, but `target_wait` must not count on this worker meanwhile.
+    #[inline(never)]
+    fn run_stolen(&mut self, mut stolen: Stolen<'a>) {
+        let (core, index) = (self.core, self.index);
+        let note_busy = |is_busy| {
+            if core.sched.is_steered() && core.is_in_own_process() {
+                core.sched.note_busy(core.sched.now(), is_busy);
+            }
+        };
+        let must_leave = || {
+            core.sched.has_any_work() || !core.workers.allows(index) || !core.is_in_own_process()
+        };
+        let deque = self.deque.get_or_insert_with(|| core.offers.claim());
+        note_busy(true);
+        stolen.run(&core.ledger, deque, &must_leave);
+        note_busy(false);
+        self.finished = Some(stolen);
     }
 
     /// Runs a job, and then the next ones for as long as the end of each takes it to the scheduler's lock.
@@ -210,41 +268,55 @@ impl Worker<'_> {
     }
 }
 
-/// An idle worker's goal: a job, or `None` once the orders are no longer those of this version.
-/// The last field is how many listed jobs it has just taken.
-struct Idle<'w, 'a>(&'w mut Worker<'a>, usize, u64);
+/// An idle worker's goal: work, or `None` once the orders are no longer those of this version.
+struct Idle<'w, 'a> {
+    worker: &'w mut Worker<'a>,
+    version: usize,
+    /// How many listed jobs it has just taken.
+    streak: u64,
+    /// It has just worked on a fork, and those mostly come in runs.
+    has_stolen: bool,
+}
 
-impl Goal for Idle<'_, '_> {
-    type Output = Option<Next>;
+impl<'a> Goal for Idle<'_, 'a> {
+    type Output = Option<Found<'a>>;
 
     #[inline]
     fn attempt(&mut self) -> Option<Self::Output> {
-        let workers = &self.0.core.workers;
-        if workers.version() != self.1 || !workers.allows(self.0.index) {
+        self.worker.finished = None;
+        let workers = &self.worker.core.workers;
+        if workers.version() != self.version || !workers.allows(self.worker.index) {
             return Some(None);
         }
-        self.0.pop().map(Some)
+        self.worker.find().map(Some)
+    }
+
+    fn long_spin(&self) -> Option<Arc<LongSpin>> {
+        self.worker.core.setup.spin.clone()
     }
 
     fn surplus(&self) -> usize {
-        self.0.core.sched.has_any_work().into()
+        self.worker.core.has_work_for_idle().into()
     }
 
     fn traffic(&self) -> u64 {
-        self.0.core.sched.traffic()
+        self.worker.core.sched.traffic()
     }
 
     fn is_peer_coming(&self) -> bool {
-        self.0.core.sched.ring(Lane::Normal).senders().has_woken()
+        self.has_stolen || (self.worker.core.sched.ring(Lane::Normal).senders()).has_woken()
     }
 
     fn hold_off(&self) -> Duration {
-        self.0.core.sched.ring(Lane::Normal).hold_off(self.2)
+        match self.has_stolen {
+            true => Duration::ZERO,
+            false => (self.worker.core.sched.ring(Lane::Normal)).hold_off(self.streak),
+        }
     }
 
     fn before_sleep(&self) -> Option<Instant> {
-        self.0.watch.meter.pause();
-        self.0.core.check_idle();
-        self.0.core.sched.before_sleep()
+        self.worker.watch.meter.pause();
+        self.worker.core.check_idle();
+        self.worker.core.sched.before_sleep()
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! | File | When |
 //! |---|---|
-//! | `spin` | Before a sleep, for about as long as a wake-up would cost |
+//! | `spin` | Before a sleep, for about as long as a wake-up would cost, or as the user asks |
 //! | `yielding` | After spinning in vain, if a peer is expected soon |
 //! | `history` | Always: what a thread has learnt from its last waits, which steers those two |
 //! | `contention` | Another thread is using the same position, slot or lock |
@@ -20,6 +20,6 @@ pub use contention::{NAP, lock_politely, nap};
 pub(crate) use contention::{await_peer, retry_soon, step_aside};
 pub(crate) use history::{expect_peer, should_sleep_at_once, was_woken_after};
 pub use recheck::Recheck;
-pub use spin::spin_until;
-pub(crate) use spin::{spin_for, spinning_helps};
+pub(crate) use spin::spinning_helps;
+pub use spin::{LongSpin, spin_for, spin_until};
 pub(crate) use yielding::{spin_then_yield, yield_until};

@@ -1,10 +1,11 @@
 //! Spinning: keeping the CPU while a peer acts. It is bounded by time, not by a count.
 
 use std::hint::spin_loop;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use super::history;
-use crate::sys::has_other_cpus;
+use crate::sys::{available_cpus, has_other_cpus};
 
 /// How long to spin: about what a wake-up costs the waker.
 const SPIN: Duration = Duration::from_micros(2);
@@ -23,6 +24,11 @@ pub fn spin_until<R>(mut attempt: impl FnMut() -> Option<R>) -> Option<R> {
     if !spinning_helps() {
         return attempt();
     }
+    spin_within(SPIN, attempt)
+}
+
+#[inline]
+fn spin_within<R>(limit: Duration, mut attempt: impl FnMut() -> Option<R>) -> Option<R> {
     let mut start = None;
     loop {
         for _ in 0..ATTEMPTS_PER_READING {
@@ -32,20 +38,47 @@ pub fn spin_until<R>(mut attempt: impl FnMut() -> Option<R>) -> Option<R> {
             spin_loop();
         }
         let now = Instant::now();
-        if now - *start.get_or_insert(now) >= SPIN {
+        if now - *start.get_or_insert(now) >= limit {
             return None;
         }
     }
 }
 
 /// Spins for `duration`, and touches no shared memory meanwhile.
-pub(crate) fn spin_for(duration: Duration) {
-    if duration.is_zero() {
+pub fn spin_for(duration: Duration) {
+    if duration.is_zero() || cfg!(loom) {
         return;
     }
     let end = Instant::now() + duration;
     spin_loop();
     while Instant::now() < end {
         spin_loop();
+    }
+}
+
+/// A spin that a user has asked for, by some threads that wait for the same thing.
+#[derive(Debug)]
+pub struct LongSpin {
+    time: Duration,
+    /// How many more of them may spin now. It guards no data, so Relaxed.
+    cpus_left: AtomicUsize,
+}
+
+impl LongSpin {
+    /// Each spins for `time`, so long as that leaves a CPU for the thread that they are waiting for.
+    pub fn new(time: Duration) -> Self {
+        let cpus_left = AtomicUsize::new(available_cpus() - 1);
+        Self { time, cpus_left }
+    }
+
+    /// Repeats `attempt` for that time, if there is a CPU to spare.
+    pub(crate) fn run<R>(&self, attempt: impl FnMut() -> Option<R>) -> Option<R> {
+        (self
+            .cpus_left
+            .fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)))
+        .ok()?;
+        let done = spin_within(self.time, attempt);
+        self.cpus_left.fetch_add(1, Relaxed);
+        done
     }
 }

@@ -1,10 +1,11 @@
 //! A thread's side of the [`WaitList`] protocol: spin, list, look again, sleep, pass on.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::list::AT_ONCE;
 use super::{WaitList, earliest, has_passed};
-use crate::backoff;
+use crate::backoff::{self, LongSpin};
 use crate::sys::has_other_cpus;
 
 /// The longest patient sleep. With the kernel's timer slack, it keeps the promise that a blocked
@@ -53,6 +54,11 @@ pub trait Goal {
     /// How long to leave the other side's cache lines alone before spinning on them.
     fn hold_off(&self) -> Duration {
         Duration::ZERO
+    }
+
+    /// The spin that the user has asked for, to follow the usual one.
+    fn long_spin(&self) -> Option<Arc<LongSpin>> {
+        None
     }
 
     /// Called before each sleep but a patient one. Returns when the clock alone would let an attempt succeed.
@@ -105,6 +111,10 @@ impl<G: Goal> Goal for Erased<'_, G> {
         self.goal.hold_off()
     }
 
+    fn long_spin(&self) -> Option<Arc<LongSpin>> {
+        self.goal.long_spin()
+    }
+
     fn before_sleep(&self) -> Option<Instant> {
         self.goal.before_sleep()
     }
@@ -129,7 +139,15 @@ impl WaitList {
         found
     }
 
-    fn spin(&self, mut goal: &mut AnyGoal<'_>) -> Option<()> {
+    fn spin(&self, goal: &mut AnyGoal<'_>) -> Option<()> {
+        self.spin_briefly(goal).or_else(|| {
+            let long_spin = goal.long_spin()?;
+            let _spinner = self.become_spinner();
+            long_spin.run(|| goal.attempt())
+        })
+    }
+
+    fn spin_briefly(&self, mut goal: &mut AnyGoal<'_>) -> Option<()> {
         let is_peer_coming = goal.is_peer_coming();
         if is_peer_coming || (!has_other_cpus() && goal.is_peer_searching()) {
             backoff::expect_peer();

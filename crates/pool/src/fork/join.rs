@@ -1,0 +1,184 @@
+//! Two halves, of which another thread may run the second.
+
+use std::any::Any;
+use std::cell::UnsafeCell;
+use std::mem::{ManuallyDrop, MaybeUninit};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::thread;
+
+use weir_queue::raw::contain;
+
+use crate::Submitter;
+use crate::job::Ledger;
+use crate::offers::{Forker, Lost, Pending, Stealable};
+
+/// The second half: a function, and the place for a thief to put its outcome.
+struct Half<F, R> {
+    function: UnsafeCell<ManuallyDrop<F>>,
+    outcome: UnsafeCell<MaybeUninit<thread::Result<R>>>,
+}
+
+// SAFETY: the one thief has both cells to itself, from its steal until it has left the offer.
+unsafe impl<F: Send, R: Send> Sync for Half<F, R> {}
+
+impl<F: FnOnce() -> R + Send, R: Send> Half<F, R> {
+    /// # Safety
+    ///
+    /// It is called once, by the thief or, if there was none, by the owner.
+    #[inline(always)]
+    unsafe fn take(&self) -> F {
+        // SAFETY: the caller's promise.
+        unsafe { ManuallyDrop::take(&mut *self.function.get()) }
+    }
+
+    /// Ends a fork whose first half has panicked, or whose second was stolen.
+    ///
+    /// # Safety
+    ///
+    /// `is_stolen` is what the half's [`Forker::pop`] returned.
+    #[cold]
+    unsafe fn finish<A>(
+        &self,
+        ledger: &Ledger,
+        first: thread::Result<A>,
+        is_stolen: Result<bool, Lost>,
+    ) -> (A, R) {
+        let second = match is_stolen {
+            // SAFETY: the thief has written it, and has left.
+            Ok(true) => unsafe { (*self.outcome.get()).assume_init_read() },
+            // SAFETY: no thief has come, and none can.
+            Ok(false) => catch_unwind(AssertUnwindSafe(unsafe { self.take() })),
+            Err(lost) => lost.panic(),
+        };
+        match (first, second) {
+            (Ok(first), Ok(second)) => (first, second),
+            (Ok(value), Err(payload)) => drop_and_resume(value, payload),
+            (Err(payload), Ok(value)) => drop_and_resume(value, payload),
+            (Err(payload), Err(second)) => {
+                ledger.report_panic(second);
+                resume_unwind(payload)
+            }
+        }
+    }
+}
+
+/// A destructor that panicked during the unwinding would abort the process.
+fn drop_and_resume<T>(value: T, payload: Box<dyn Any + Send>) -> ! {
+    contain(|| drop(value));
+    resume_unwind(payload)
+}
+
+impl<F: FnOnce() -> R + Send, R: Send> Stealable for Half<F, R> {
+    fn run(&self, _: usize, _: &dyn Fn() -> bool) -> bool {
+        // SAFETY: the offer wants one thief, which this is, and the owner waits for it.
+        unsafe {
+            let outcome = catch_unwind(AssertUnwindSafe(self.take()));
+            (*self.outcome.get()).write(outcome);
+        }
+        true
+    }
+}
+
+impl Submitter {
+    /// Calls `a` and `b`, perhaps at the same time, and returns both results.
+    ///
+    /// ```
+    /// fn sum(pool: &weir_pool::Submitter, numbers: &[u64]) -> u64 {
+    ///     if numbers.len() <= 1000 {
+    ///         return numbers.iter().sum();
+    ///     }
+    ///     let (left, right) = numbers.split_at(numbers.len() / 2);
+    ///     let (left, right) = pool.join(|| sum(pool, left), || sum(pool, right));
+    ///     left + right
+    /// }
+    ///
+    /// let pool = weir_pool::Pool::builder().build()?;
+    /// assert_eq!(sum(&pool, &[2; 100_000]), 200_000);
+    /// # Ok::<(), weir_pool::Error>(())
+    /// ```
+    ///
+    /// The calling thread runs `a`, and then `b` unless an idle worker has taken it. So a fork is no task:
+    /// it is not queued, limited or counted, and it completes on a pool that is full, paused or shut down.
+    /// Nothing promises that the halves overlap, so neither may wait for the other.
+    ///
+    /// While the caller waits for `b` it runs only forks that were made inside `b`. It may therefore hold
+    /// a lock across the call. [`is_cancelled`](crate::is_cancelled) tells of the caller's task in both
+    /// halves. [`worker_index`](crate::worker_index) and [`with_context`](crate::with_context) tell of
+    /// the thread, which may be no worker.
+    ///
+    /// # Panics
+    ///
+    /// With the panic of `a`, or else of `b`, once both have run. If both panic, that of `b` goes to the
+    /// pool's [panic handler](crate::Builder::on_panic). And in a child process that `a` has forked, if
+    /// another thread was running `b` then.
+    ///
+    /// # What the compiler refuses
+    ///
+    /// The halves may borrow, but cannot change the same thing:
+    ///
+    /// ```compile_fail,E0499
+    /// # let pool = weir_pool::Pool::unbounded(1).unwrap();
+    /// let mut count = 0;
+    /// pool.join(|| count += 1, || count += 1);
+    /// ```
+    ///
+    /// They cannot share what is not `Sync`, or return what is not `Send`:
+    ///
+    /// ```compile_fail,E0277
+    /// # let pool = weir_pool::Pool::unbounded(1).unwrap();
+    /// let count = std::cell::Cell::new(0);
+    /// pool.join(|| (), || count.set(1));
+    /// ```
+    ///
+    /// ```compile_fail,E0277
+    /// # let pool = weir_pool::Pool::unbounded(1).unwrap();
+    /// pool.join(|| (), || std::rc::Rc::new(1));
+    /// ```
+    ///
+    /// A result cannot borrow from its half's own frame:
+    ///
+    /// ```compile_fail,E0515
+    /// # let pool = weir_pool::Pool::unbounded(1).unwrap();
+    /// pool.join(|| (), || {
+    ///     let local = String::from("gone");
+    ///     local.as_str()
+    /// });
+    /// ```
+    #[inline(always)]
+    pub fn join<A, B, RA, RB>(&self, a: A, b: B) -> (RA, RB)
+    where
+        A: FnOnce() -> RA + Send,
+        B: FnOnce() -> RB + Send,
+        RA: Send,
+        RB: Send,
+    {
+        let Some(forker) = Forker::inside(&self.core.offers, &self.core.ledger) else {
+            return self.join_outermost(a, b);
+        };
+        let half = Half {
+            function: UnsafeCell::new(ManuallyDrop::new(b)),
+            outcome: UnsafeCell::new(MaybeUninit::uninit()),
+        };
+        let pending = Pending::new(Some(&half));
+        // SAFETY: nothing unwinds between the push and the pop, and the forks inside `a` have been popped
+        // by then. The pop says who has the function.
+        unsafe {
+            let older = forker.push(&pending);
+            let first = catch_unwind(AssertUnwindSafe(a));
+            match (first, forker.pop(&pending, older)) {
+                (Ok(first), Ok(false)) => (first, half.take()()),
+                (first, is_stolen) => half.finish(&self.core.ledger, first, is_stolen),
+            }
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn join_outermost<RA: Send, RB: Send>(
+        &self,
+        a: impl FnOnce() -> RA + Send,
+        b: impl FnOnce() -> RB + Send,
+    ) -> (RA, RB) {
+        Forker::with(&self.core.offers, &self.core.ledger, |_| self.join(a, b))
+    }
+}

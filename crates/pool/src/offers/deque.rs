@@ -1,0 +1,281 @@
+//! One thread's offers. The owner adds and withdraws them at the back, and thieves take from the front.
+//!
+//! Few forks are ever offered, so a lock is cheap enough. Unlike a lock-free deque, it lets a thief look at
+//! an offer before it takes it.
+
+use std::collections::VecDeque;
+use std::ptr::{self, NonNull};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use crossbeam_utils::CachePadded;
+use weir_queue::raw::WaitList;
+use weir_queue::raw::backoff::lock_politely;
+use weir_queue::raw::sync::{AtomicBool, AtomicUsize, Mutex};
+
+use super::Offers;
+use crate::job::{Ledger, Signal, current};
+
+/// How many of an offer's ancestors hear of it. Those further up find it only if they are searching.
+const ANCESTORS_NOTIFIED: usize = 8;
+
+/// The work behind an offer.
+pub(crate) trait Stealable: Sync {
+    /// Does the work of the thief with this `number`, counted from 1. Returns false if it has left some
+    /// because `must_leave` said so, and the offer then wants another thief. It must not unwind.
+    fn run(&self, number: usize, must_leave: &dyn Fn() -> bool) -> bool;
+}
+
+/// All its pointers are valid for as long as it is in a deque or has a thief.
+pub(super) struct Offer {
+    work: NonNull<dyn Stealable>,
+    deque: NonNull<Deque>,
+    /// Null outside any stolen offer.
+    parent: *const Offer,
+    /// What cancels the owner's task, or null.
+    signal: *const Signal,
+    /// The pool, if the owner is one of its workers; else null.
+    home: *const Ledger,
+    /// How many more thieves it has work for. Changed under the deque's lock, after `thieves`. Release
+    /// pairs with Acquire, so an owner that sees this fall also sees that rise.
+    wanted: AtomicUsize,
+    /// Used under the deque's lock, so Relaxed.
+    is_withdrawn: AtomicBool,
+    /// Those at work on it. Release pairs with Acquire, so the owner sees all that they did.
+    thieves: AtomicUsize,
+}
+
+impl Offer {
+    /// An offer by the calling thread, to be put in its `deque`.
+    pub(super) fn new(
+        work: NonNull<dyn Stealable>,
+        wanted: usize,
+        deque: &Deque,
+        parent: *const Self,
+        pool: &Ledger,
+    ) -> Self {
+        Self {
+            work,
+            deque: deque.into(),
+            parent,
+            signal: current::signal(),
+            home: if pool.is_worker() { pool } else { ptr::null() },
+            wanted: AtomicUsize::new(wanted),
+            is_withdrawn: AtomicBool::new(false),
+            thieves: AtomicUsize::new(0),
+        }
+    }
+
+    fn ancestors(&self) -> impl Iterator<Item = &Self> {
+        // SAFETY: the ancestors of a live offer are alive.
+        let parent_of = |offer: &Self| unsafe { offer.parent.as_ref() };
+        std::iter::successors(parent_of(self), move |offer| parent_of(offer))
+    }
+
+    pub(super) fn is_inside(&self, other: &Self) -> bool {
+        self.ancestors().any(|ancestor| ptr::eq(ancestor, other))
+    }
+
+    pub(super) fn is_from_worker_of(&self, pool: &Ledger) -> bool {
+        ptr::eq(self.home, pool)
+    }
+
+    pub(super) fn wanted(&self) -> usize {
+        self.wanted.load(Acquire)
+    }
+
+    pub(super) fn has_thieves(&self) -> bool {
+        self.thieves.load(Acquire) > 0
+    }
+}
+
+pub(super) struct Deque {
+    shared: CachePadded<Shared>,
+    /// Acquire pairs with Release, which orders one owner before the next.
+    is_claimed: CachePadded<AtomicBool>,
+    /// Has the owner while it waits for thieves.
+    pub(super) owner: WaitList,
+}
+
+/// What a searching thread reads, on one cache line.
+struct Shared {
+    /// Those that want a thief, the oldest first.
+    offers: Mutex<VecDeque<NonNull<Offer>>>,
+    /// How many thieves they want in all, and how often that has risen from 0. Both are changed under the
+    /// lock. Without it they are hints, which the wait lists' fences order, so Relaxed.
+    wanted: AtomicUsize,
+    refills: AtomicUsize,
+    /// The pool's next deque.
+    next: *mut Deque,
+}
+
+// SAFETY: an offer is only read, but for its atomics, and its work and its signal are `Sync`.
+unsafe impl Send for Deque {}
+// SAFETY: likewise.
+unsafe impl Sync for Deque {}
+
+/// A thread's sole right to put offers in a deque.
+pub(crate) struct Claim<'a>(pub(super) &'a Deque);
+
+impl Drop for Claim<'_> {
+    fn drop(&mut self) {
+        self.0.is_claimed.store(false, Release);
+    }
+}
+
+impl Deque {
+    pub(super) fn before(next: *mut Self) -> Self {
+        Self {
+            shared: CachePadded::new(Shared {
+                offers: Mutex::new(VecDeque::with_capacity(32)),
+                wanted: AtomicUsize::new(0),
+                refills: AtomicUsize::new(0),
+                next,
+            }),
+            is_claimed: CachePadded::default(),
+            owner: WaitList::default(),
+        }
+    }
+
+    #[inline]
+    pub(super) fn next(&self) -> *mut Self {
+        self.shared.next
+    }
+
+    pub(super) fn claim(&self) -> Option<Claim<'_>> {
+        let is_free = !self.is_claimed.load(Relaxed) && !self.is_claimed.swap(true, Acquire);
+        is_free.then(|| Claim(self))
+    }
+
+    #[inline(always)]
+    pub(super) fn wanted(&self) -> usize {
+        self.shared.wanted.load(Relaxed)
+    }
+
+    pub(super) fn refills(&self) -> usize {
+        self.shared.refills.load(Relaxed)
+    }
+
+    /// Only under the lock.
+    fn set_wanted(&self, wanted: usize) {
+        if self.wanted() == 0 {
+            (self.shared.refills).store(self.refills().wrapping_add(1), Relaxed);
+        }
+        self.shared.wanted.store(wanted, Relaxed);
+    }
+
+    /// Adds an offer, and wakes those who could steal it.
+    ///
+    /// # Safety
+    ///
+    /// The offer and its work stay in place until it wants no thief and has none.
+    pub(super) unsafe fn push(&self, pool: &Offers, offer: &Offer) {
+        let mut offers = lock_politely(&self.shared.offers);
+        offers.push_back(offer.into());
+        self.set_wanted(self.wanted() + offer.wanted());
+        drop(offers);
+        pool.idle.notify(WaitList::URGENT, 1);
+        for ancestor in offer.ancestors().take(ANCESTORS_NOTIFIED) {
+            // SAFETY: its owner is inside a fork, and so borrows the deque's pool.
+            let owner = unsafe { &ancestor.deque.as_ref().owner };
+            // That call has fenced.
+            if owner.is_due(WaitList::URGENT) {
+                owner.notify(WaitList::URGENT, 1);
+            }
+        }
+    }
+
+    /// Admits no more thieves to an offer. Returns how many it still wanted.
+    pub(super) fn withdraw(&self, offer: &Offer) -> usize {
+        let mut offers = lock_politely(&self.shared.offers);
+        let wanted = offer.wanted();
+        offer.is_withdrawn.store(true, Relaxed);
+        if let Some(index) = offers.iter().rposition(|&other| other == offer.into()) {
+            offers.remove(index);
+            offer.wanted.store(0, Release);
+            self.set_wanted(self.wanted() - wanted);
+        }
+        wanted
+    }
+
+    #[inline(never)]
+    pub(super) fn steal<'a>(
+        &'a self,
+        pool: &'a Offers,
+        suits: &dyn Fn(&Offer) -> bool,
+    ) -> Option<Stolen<'a>> {
+        let mut offers = lock_politely(&self.shared.offers);
+        // SAFETY: it is in the deque, from which it cannot be withdrawn while this holds the lock.
+        let open = |offer: &NonNull<Offer>| unsafe { offer.as_ref() };
+        let index = offers.iter().map(open).position(suits)?;
+        let (pointer, offer) = (offers[index], open(&offers[index]));
+        let number = offer.wanted();
+        if number == 1 {
+            offers.remove(index);
+        }
+        self.set_wanted(self.wanted() - 1);
+        offer.thieves.fetch_add(1, Relaxed);
+        offer.wanted.store(number - 1, Release);
+        Some(Stolen {
+            pool,
+            deque: self,
+            offer: pointer,
+            number,
+            is_finished: true,
+        })
+    }
+
+    /// Has an offer want another thief, in place of one that is leaving.
+    #[cold]
+    fn reopen(&self, pool: &Offers, offer: &Offer) {
+        let mut offers = lock_politely(&self.shared.offers);
+        if offer.is_withdrawn.load(Relaxed) {
+            return;
+        }
+        if offer.wanted.fetch_add(1, Release) == 0 {
+            offers.push_front(offer.into());
+        }
+        self.set_wanted(self.wanted() + 1);
+        drop(offers);
+        pool.idle.notify(WaitList::URGENT, 1);
+    }
+}
+
+/// A thief's hold on an offer. The owner waits until it is dropped.
+#[must_use]
+pub(crate) struct Stolen<'a> {
+    pub(super) pool: &'a Offers,
+    deque: &'a Deque,
+    /// Not a reference, since the offer may be freed before `drop` returns.
+    offer: NonNull<Offer>,
+    number: usize,
+    is_finished: bool,
+}
+
+impl Stolen<'_> {
+    pub(super) fn offer(&self) -> &Offer {
+        // SAFETY: it counts this thief until `drop`.
+        unsafe { self.offer.as_ref() }
+    }
+
+    /// Does the work, as a part of the owner's task. Call it once.
+    pub(super) fn work(&mut self, ledger: &Ledger, must_leave: &dyn Fn() -> bool) {
+        let offer = self.offer();
+        // SAFETY: the offer has a thief.
+        let (work, signal) = unsafe { (offer.work.as_ref(), offer.signal.as_ref()) };
+        self.is_finished = current::as_thief(ledger, signal, || work.run(self.number, must_leave));
+    }
+}
+
+impl Drop for Stolen<'_> {
+    fn drop(&mut self) {
+        // If the work forked, the child has no owner to tell, and locks that may be held for ever.
+        if !self.pool.process.is_current() {
+            return;
+        }
+        if !self.is_finished {
+            self.deque.reopen(self.pool, self.offer());
+        }
+        self.offer().thieves.fetch_sub(1, Release);
+        self.deque.owner.notify(WaitList::URGENT, 1);
+    }
+}
