@@ -191,6 +191,14 @@ impl<T> Ring<T> {
         Some(unsafe { Vacancy::new(slot, lap | FULL) })
     }
 
+    /// Whether the item with this serial, whose slot has been claimed, is still being written. A hint.
+    #[inline]
+    pub(super) fn is_being_written(&self, serial: u64) -> bool {
+        let len = self.shape.len as u64;
+        let lap = (serial / len) << self.shape.lap_shift;
+        self.slots[(serial % len) as usize].stamp.load(Relaxed) == lap
+    }
+
     #[inline(always)]
     pub(super) fn push<const REOPENS: bool>(
         &self,
