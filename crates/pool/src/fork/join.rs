@@ -9,8 +9,7 @@ use std::thread;
 use weir_queue::raw::contain;
 
 use crate::Submitter;
-use crate::job::Ledger;
-use crate::offers::{Forker, Lost, Pending, Stealable};
+use crate::offers::{Forker, Pending, Stealable};
 
 /// The second half: a function, and the place for a thief to put its outcome.
 struct Half<F, R> {
@@ -30,34 +29,62 @@ impl<F: FnOnce() -> R + Send, R: Send> Half<F, R> {
         // SAFETY: the caller's promise.
         unsafe { ManuallyDrop::take(&mut *self.function.get()) }
     }
+}
 
-    /// Ends a fork whose first half has panicked, or whose second was stolen.
-    ///
-    /// # Safety
-    ///
-    /// `is_stolen` is what the half's [`Forker::pop`] returned.
-    #[cold]
-    unsafe fn finish<A>(
-        &self,
-        ledger: &Ledger,
-        first: thread::Result<A>,
-        is_stolen: Result<bool, Lost>,
-    ) -> (A, R) {
-        let second = match is_stolen {
-            // SAFETY: the thief has written it, and has left.
-            Ok(true) => unsafe { (*self.outcome.get()).assume_init_read() },
-            // SAFETY: no thief has come, and none can.
-            Ok(false) => catch_unwind(AssertUnwindSafe(unsafe { self.take() })),
-            Err(lost) => lost.panic(),
-        };
-        match (first, second) {
-            (Ok(first), Ok(second)) => (first, second),
-            (Ok(value), Err(payload)) => drop_and_resume(value, payload),
-            (Err(payload), Ok(value)) => drop_and_resume(value, payload),
-            (Err(payload), Err(second)) => {
-                ledger.report_panic(second);
-                resume_unwind(payload)
-            }
+/// Runs a fork, whose second half it offers at once if the deque `may_be_short`.
+#[inline(always)]
+fn fork<A, B: Send>(
+    forker: Forker<'_>,
+    may_be_short: bool,
+    a: impl FnOnce() -> A,
+    b: impl FnOnce() -> B + Send,
+) -> (A, B) {
+    let pending = Pending::new(Half {
+        function: UnsafeCell::new(ManuallyDrop::new(b)),
+        outcome: UnsafeCell::new(MaybeUninit::uninit()),
+    });
+    // SAFETY: nothing unwinds between the push and the pop, and the forks inside `a` have been popped by
+    // then. No other thread knows of a half that can be popped quickly.
+    unsafe {
+        forker.push(&pending);
+        if may_be_short {
+            forker.supply();
+        }
+        match catch_unwind(AssertUnwindSafe(a)) {
+            Ok(first) if forker.pop_quickly(&pending) => (first, pending.work.take()()),
+            Ok(first) => finish(forker, Ok(first), &pending.work),
+            Err(payload) => finish(forker, Err(payload), &pending.work),
+        }
+    }
+}
+
+/// Ends a fork whose first half has panicked, or whose second could not be popped quickly.
+///
+/// # Safety
+///
+/// `half` is the newest pending one.
+#[cold]
+#[inline(never)]
+unsafe fn finish<A, B: Send>(
+    forker: Forker<'_>,
+    first: thread::Result<A>,
+    half: &Half<impl FnOnce() -> B + Send, B>,
+) -> (A, B) {
+    // SAFETY: the caller's promise.
+    let is_stolen = unsafe { forker.pop() }.unwrap_or_else(|lost| lost.panic());
+    let second = match is_stolen {
+        // SAFETY: the thief has written it, and has left.
+        true => unsafe { (*half.outcome.get()).assume_init_read() },
+        // SAFETY: no thief has come, and none can.
+        false => catch_unwind(AssertUnwindSafe(unsafe { half.take() })),
+    };
+    match (first, second) {
+        (Ok(first), Ok(second)) => (first, second),
+        (Ok(value), Err(payload)) => drop_and_resume(value, payload),
+        (Err(payload), Ok(value)) => drop_and_resume(value, payload),
+        (Err(payload), Err(second)) => {
+            forker.ledger().report_panic(second);
+            resume_unwind(payload)
         }
     }
 }
@@ -152,33 +179,21 @@ impl Submitter {
         RA: Send,
         RB: Send,
     {
-        let Some(forker) = Forker::inside(&self.core.offers, &self.core.ledger) else {
-            return self.join_outermost(a, b);
-        };
-        let half = Half {
-            function: UnsafeCell::new(ManuallyDrop::new(b)),
-            outcome: UnsafeCell::new(MaybeUninit::uninit()),
-        };
-        let pending = Pending::new(Some(&half));
-        // SAFETY: nothing unwinds between the push and the pop, and the forks inside `a` have been popped
-        // by then. The pop says who has the function.
-        unsafe {
-            let older = forker.push(&pending);
-            let first = catch_unwind(AssertUnwindSafe(a));
-            match (first, forker.pop(&pending, older)) {
-                (Ok(first), Ok(false)) => (first, half.take()()),
-                (first, is_stolen) => half.finish(&self.core.ledger, first, is_stolen),
-            }
+        match Forker::if_supplied(&self.core.offers) {
+            Some(forker) => fork(forker, false, a, b),
+            None => self.join_and_offer(a, b),
         }
     }
 
     #[cold]
     #[inline(never)]
-    fn join_outermost<RA: Send, RB: Send>(
+    fn join_and_offer<RA, RB: Send>(
         &self,
         a: impl FnOnce() -> RA + Send,
         b: impl FnOnce() -> RB + Send,
     ) -> (RA, RB) {
-        Forker::with(&self.core.offers, &self.core.ledger, |_| self.join(a, b))
+        Forker::with(&self.core.offers, &self.core.ledger, |forker| {
+            fork(forker, true, a, b)
+        })
     }
 }

@@ -5,6 +5,7 @@
 
 use std::collections::VecDeque;
 use std::ptr::{self, NonNull};
+use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use crossbeam_utils::CachePadded;
@@ -13,6 +14,7 @@ use weir_queue::raw::backoff::lock_politely;
 use weir_queue::raw::sync::{AtomicBool, AtomicUsize, Mutex};
 
 use super::Offers;
+use super::local::Local;
 use crate::job::{Ledger, Signal, current};
 
 /// How many of an offer's ancestors hear of it. Those further up find it only if they are searching.
@@ -25,10 +27,19 @@ pub(crate) trait Stealable: Sync {
     fn run(&self, number: usize, must_leave: &dyn Fn() -> bool) -> bool;
 }
 
+/// Drops the lifetime of some work, for which [`Deque::push`] has a rule in its place.
+#[inline(always)]
+pub(super) fn erase<'a>(work: *const (dyn Stealable + 'a)) -> *const dyn Stealable {
+    // SAFETY: nothing else differs.
+    unsafe { std::mem::transmute(work) }
+}
+
 /// All its pointers are valid for as long as it is in a deque or has a thief.
 pub(super) struct Offer {
-    work: NonNull<dyn Stealable>,
+    work: *const dyn Stealable,
     deque: NonNull<Deque>,
+    /// The owner's [`Local::supplied`].
+    supplied: *const AtomicPtr<Offers>,
     /// Null outside any stolen offer.
     parent: *const Offer,
     /// What cancels the owner's task, or null.
@@ -47,7 +58,7 @@ pub(super) struct Offer {
 impl Offer {
     /// An offer by the calling thread, to be put in its `deque`.
     pub(super) fn new(
-        work: NonNull<dyn Stealable>,
+        work: *const dyn Stealable,
         wanted: usize,
         deque: &Deque,
         parent: *const Self,
@@ -56,6 +67,7 @@ impl Offer {
         Self {
             work,
             deque: deque.into(),
+            supplied: &Local::get().supplied,
             parent,
             signal: current::signal(),
             home: if pool.is_worker() { pool } else { ptr::null() },
@@ -104,6 +116,9 @@ struct Shared {
     /// lock. Without it they are hints, which the wait lists' fences order, so Relaxed.
     wanted: AtomicUsize,
     refills: AtomicUsize,
+    /// The deque is *short* while it wants fewer thieves than this. It is the number of workers at first and
+    /// after a steal, so that all can begin at once. It is 1 after an offer has found no thief. A hint.
+    enough: std::sync::atomic::AtomicUsize,
     /// The pool's next deque.
     next: *mut Deque,
 }
@@ -129,6 +144,7 @@ impl Deque {
                 offers: Mutex::new(VecDeque::with_capacity(32)),
                 wanted: AtomicUsize::new(0),
                 refills: AtomicUsize::new(0),
+                enough: 1.into(),
                 next,
             }),
             is_claimed: CachePadded::default(),
@@ -155,6 +171,10 @@ impl Deque {
         self.shared.refills.load(Relaxed)
     }
 
+    pub(super) fn expect_thieves(&self, count: usize) {
+        self.shared.enough.store(count, Relaxed);
+    }
+
     /// Only under the lock.
     fn set_wanted(&self, wanted: usize) {
         if self.wanted() == 0 {
@@ -163,16 +183,50 @@ impl Deque {
         self.shared.wanted.store(wanted, Relaxed);
     }
 
-    /// Adds an offer, and wakes those who could steal it.
+    /// Notes that `offer` wants so many fewer thieves, and how many are `enough` now. Only under the lock.
+    fn lower_wanted(&self, offer: &Offer, by: usize, enough: usize) {
+        self.set_wanted(self.wanted() - by);
+        self.expect_thieves(enough);
+        // SAFETY: the offer was in the deque, so its owner's thread is alive.
+        unsafe { (*offer.supplied).store(ptr::null_mut(), Relaxed) };
+    }
+
+    /// Adds an offer.
     ///
     /// # Safety
     ///
     /// The offer and its work stay in place until it wants no thief and has none.
     pub(super) unsafe fn push(&self, pool: &Offers, offer: &Offer) {
-        let mut offers = lock_politely(&self.shared.offers);
+        self.add(&mut lock_politely(&self.shared.offers), offer);
+        Self::announce(pool, offer);
+    }
+
+    /// Adds the offers that `next` makes, while the deque is short.
+    ///
+    /// # Safety
+    ///
+    /// As for [`push`](Self::push). They all have the same parent.
+    pub(super) unsafe fn supply<'a>(&self, pool: &Offers, next: impl Fn() -> Option<&'a Offer>) {
+        let (mut offers, mut last) = (lock_politely(&self.shared.offers), None);
+        let is_short = || self.wanted() < self.shared.enough.load(Relaxed);
+        while let Some(offer) = is_short().then(&next).flatten() {
+            self.add(&mut offers, offer);
+            last = Some(offer);
+        }
+        if !is_short() {
+            (Local::get().supplied).store(ptr::from_ref(pool).cast_mut(), Relaxed);
+        }
+        drop(offers);
+        last.inspect(|offer| Self::announce(pool, offer));
+    }
+
+    fn add(&self, offers: &mut VecDeque<NonNull<Offer>>, offer: &Offer) {
         offers.push_back(offer.into());
         self.set_wanted(self.wanted() + offer.wanted());
-        drop(offers);
+    }
+
+    /// Wakes those who could steal a new offer. An idle worker will wake the next if there are more.
+    fn announce(pool: &Offers, offer: &Offer) {
         pool.idle.notify(WaitList::URGENT, 1);
         for ancestor in offer.ancestors().take(ANCESTORS_NOTIFIED) {
             // SAFETY: its owner is inside a fork, and so borrows the deque's pool.
@@ -192,7 +246,7 @@ impl Deque {
         if let Some(index) = offers.iter().rposition(|&other| other == offer.into()) {
             offers.remove(index);
             offer.wanted.store(0, Release);
-            self.set_wanted(self.wanted() - wanted);
+            self.lower_wanted(offer, wanted, 1);
         }
         wanted
     }
@@ -212,7 +266,7 @@ impl Deque {
         if number == 1 {
             offers.remove(index);
         }
-        self.set_wanted(self.wanted() - 1);
+        self.lower_wanted(offer, 1, pool.workers());
         offer.thieves.fetch_add(1, Relaxed);
         offer.wanted.store(number - 1, Release);
         Some(Stolen {
@@ -261,7 +315,7 @@ impl Stolen<'_> {
     pub(super) fn work(&mut self, ledger: &Ledger, must_leave: &dyn Fn() -> bool) {
         let offer = self.offer();
         // SAFETY: the offer has a thief.
-        let (work, signal) = unsafe { (offer.work.as_ref(), offer.signal.as_ref()) };
+        let (work, signal) = unsafe { (&*offer.work, offer.signal.as_ref()) };
         self.is_finished = current::as_thief(ledger, signal, || work.run(self.number, must_leave));
     }
 }

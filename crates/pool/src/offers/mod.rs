@@ -25,9 +25,11 @@
 //! |---|---|
 //! | `mod` | A pool's deques, and the search through them |
 //! | `deque` | One offer, and the ways into and out of a deque |
-//! | `local` | What a thread knows of the forks that it is inside, which it offers only as they are wanted |
+//! | `local` | What a thread knows of the forks that it is inside |
+//! | `forker` | Which of those it offers, and how it waits for their thieves |
 
 mod deque;
+mod forker;
 mod local;
 
 use std::ptr;
@@ -42,7 +44,8 @@ use weir_queue::raw::sys::Process;
 
 pub(crate) use deque::{Claim, Stealable, Stolen};
 use deque::{Deque, Offer};
-pub(crate) use local::{Forker, Lost, Pending, apart};
+pub(crate) use forker::{Forker, Lost};
+pub(crate) use local::{Pending, apart};
 
 /// A thief leaves an offer to its owner for this long. Work that is over sooner is not worth moving.
 const GRACE: Duration = Duration::from_nanos(200);
