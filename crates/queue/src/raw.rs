@@ -15,7 +15,7 @@ pub use crate::policy::{DropHandler, Drops};
 pub use crate::pop_front::PopFront;
 pub use crate::section::Section;
 pub use crate::select::{Operation, Sleeper};
-pub use crate::store::{Miss, Shelf};
+pub use crate::store::{Miss, Shelf, prefetch};
 pub use crate::wait::{
     Alarm, Goal, Order, Parker, Timeout, WaitList, Watch, block_on, earliest, has_passed,
 };

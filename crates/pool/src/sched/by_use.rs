@@ -8,9 +8,19 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
 use slab::Slab;
+use weir_queue::raw::prefetch;
 
 use super::QueueId;
 use super::subqueue::SubQueue;
+
+/// The memory of this many keys is likely to be in the cache.
+const CACHED: usize = 256;
+
+#[inline(always)]
+fn fetch<T>(value: &T) {
+    let offsets = (0..size_of::<T>()).step_by(64).chain([size_of::<T>() - 1]);
+    offsets.for_each(|offset| prefetch(std::ptr::from_ref(value).wrapping_byte_add(offset)));
+}
 
 /// A ready key's rank, and its neighbours among the keys of that rank.
 #[derive(Clone, Copy, Default)]
@@ -68,6 +78,19 @@ impl ByUse {
         if self.first == Some(id) {
             self.first = Some(links.next);
         }
+    }
+
+    /// Starts to fetch the memory of the next two keys. Among thousands it has long left the cache, and each
+    /// pointer would be a wait under the lock.
+    #[inline]
+    pub(super) fn look_ahead(&self, queues: &Slab<SubQueue>) {
+        let Some(first) = self.first.filter(|_| self.len > CACHED) else {
+            return;
+        };
+        let first = &queues[first];
+        first.account.as_deref().inspect(|&account| fetch(account));
+        first.front().inspect(|&entry| fetch(entry));
+        fetch(&queues[first.links.next]);
     }
 
     fn find_first(&mut self) {

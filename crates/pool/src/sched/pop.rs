@@ -277,6 +277,7 @@ impl Locked<'_> {
             None => self.count_running(id, &mut next),
         }
         self.update_after_departure(id);
+        self.lists.keys.ready.look_ahead(&self.lists.queues);
         next
     }
 

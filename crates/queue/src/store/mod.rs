@@ -14,6 +14,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use chain::Chain;
 pub(crate) use ring::Ring;
 pub use shelf::Shelf;
+pub use slot::prefetch;
 use slot::{Occupant, Vacancy};
 pub(crate) use ticket::Ticket;
 

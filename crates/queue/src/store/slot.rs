@@ -120,7 +120,7 @@ impl<T> Drop for Slot<T> {
 /// Asks for a cache line, for writing. Both sides write each slot, and a locked instruction waits
 /// for earlier stores, so otherwise every claim would wait for the other core.
 #[inline(always)]
-pub(super) fn prefetch<P>(place: *const P) {
+pub fn prefetch<P>(place: *const P) {
     // SAFETY: a prefetch is a hint, which changes no state and cannot fault.
     #[cfg(all(target_arch = "x86_64", not(miri)))]
     unsafe {
