@@ -575,8 +575,8 @@ int pool_fork_join(pool_t *pool, pool_task_fn a, void *a_arg, pool_task_fn b, vo
 
 /**
  * Cuts the indices from `begin` up to `end` into chunks of `chunk` (0: the pool picks a size), and
- * calls `body` with each. The caller takes part in place of one worker. A worker leaves between two
- * chunks if a task is waiting, and comes back when it is idle.
+ * calls `body` with each. The caller takes part in place of one worker. A worker that was idle
+ * leaves between two chunks if a task is waiting, and comes back afterwards.
  */
 int pool_fork_for(pool_t *pool,
                   size_t begin,

@@ -13,7 +13,7 @@ pub use crate::metrics::Reading;
 use crate::policy::Discard;
 pub use crate::policy::{DropHandler, Drops};
 pub use crate::pop_front::PopFront;
-pub use crate::section::Section;
+pub use crate::section::{Section, Sections};
 pub use crate::select::{Operation, Sleeper};
 pub use crate::store::{Miss, Shelf, prefetch};
 pub use crate::wait::{

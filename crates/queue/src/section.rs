@@ -27,7 +27,7 @@ loom::thread_local! { static INNERMOST: Cell<*const ()> = Cell::new(ptr::null())
 #[inline]
 fn with_innermost<R>(f: impl FnOnce(Option<&Frame<'_>>) -> R) -> R {
     // SAFETY: the pointer is null or points to the frame of an `enter` further up this thread's
-    // stack, which outlasts this call. `f` takes any lifetime, so it cannot keep the borrows.
+    // stack or an adopted one, which outlasts this call. `f` takes any lifetime, so it cannot keep the borrows.
     f(unsafe { INNERMOST.with(Cell::get).cast::<Frame<'_>>().as_ref() })
 }
 
@@ -35,7 +35,7 @@ fn with_innermost<R>(f: impl FnOnce(Option<&Frame<'_>>) -> R) -> R {
 #[derive(Debug, Default)]
 pub struct Section {
     /// How many frames, on any thread, have entered this inside another section. Relaxed: a thread
-    /// relies only on seeing its own additions.
+    /// relies only on seeing its own additions, and those that it has adopted.
     nested: AtomicUsize,
 }
 
@@ -68,6 +68,34 @@ impl Section {
                 || (self.nested.load(Relaxed) > 0
                     && chain.any(|frame| ptr::eq(frame.section, self)))
         })
+    }
+}
+
+/// The sections that a thread was inside at some moment, for another that works on its behalf.
+#[derive(Clone, Copy, Debug)]
+pub struct Sections(*const ());
+
+impl Sections {
+    /// No section.
+    pub const NONE: Self = Self(ptr::null());
+
+    /// Those of the calling thread.
+    #[inline]
+    pub fn current() -> Self {
+        Self(INNERMOST.with(Cell::get))
+    }
+
+    /// Calls `f`, which does not unwind, inside these sections in place of the calling thread's own.
+    ///
+    /// # Safety
+    ///
+    /// The first thread stays inside them meanwhile, and its entering them happens before this call.
+    #[inline]
+    pub unsafe fn adopt<R>(self, f: impl FnOnce() -> R) -> R {
+        let own = INNERMOST.with(|innermost| innermost.replace(self.0));
+        let result = f();
+        INNERMOST.with(|innermost| innermost.set(own));
+        result
     }
 }
 

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::ptr;
+use std::{iter, ptr};
 
 use super::basic::{pool_t, pool_task_fn};
 use super::parallel::{check_range, pool_range_fn};
@@ -14,16 +14,17 @@ use crate::error::{Errno, Result, guard, required};
 use crate::tsan::Mark;
 
 thread_local! {
-    /// The `pool_t` of the innermost fork that this thread is inside, and the pool that it held then.
-    static INSIDE: Cell<(usize, *const Running)> = const { Cell::new((0, ptr::null())) };
+    /// The innermost [`Fork`] that this thread is running a part of, or null.
+    static INSIDE: Cell<*const ()> = const { Cell::new(ptr::null()) };
 }
 
 /// One call that forks, as the threads that take part in it see it.
-#[derive(Clone, Copy)]
 struct Fork<'a> {
-    /// The address of the `pool_t`.
+    /// The address of the `pool_t`, and the pool that it held when the outermost of its forks began.
     address: usize,
     running: &'a Running,
+    /// The nearest fork around this one that is of another pool.
+    outer: Option<&'a Fork<'a>>,
     /// From the caller to the parts. Its twin leads back.
     started: Mark,
 }
@@ -31,13 +32,13 @@ struct Fork<'a> {
 impl Fork<'_> {
     /// Calls a user's function for a part of the work.
     #[inline(always)]
-    fn part(self, function: impl FnOnce()) {
-        let outer = INSIDE.replace((self.address, self.running));
+    fn part(&self, function: impl FnOnce()) {
+        let before = INSIDE.replace(ptr::from_ref(self).cast());
         self.started.acquire();
         callback::call(function);
         self.started.twin().release();
         self.running.marks.finished.release();
-        INSIDE.set(outer);
+        INSIDE.set(before);
     }
 }
 
@@ -48,22 +49,32 @@ impl Fork<'_> {
 ///
 /// As for [`with_pool`].
 #[inline(always)]
-unsafe fn fork(pool: *mut pool_t, call: impl FnOnce(Fork<'_>)) -> Result {
+unsafe fn fork(pool: *mut pool_t, call: impl FnOnce(&Fork<'_>)) -> Result {
+    // SAFETY: it is null, or that fork and those around it are waiting for this thread's part.
+    let (inside, address) = (
+        unsafe { INSIDE.get().cast::<Fork<'_>>().as_ref() },
+        pool.addr(),
+    );
     let run = |running: &Running| {
         let fork = Fork {
-            address: pool.addr(),
+            address,
             running,
+            outer: inside.and_then(|fork| {
+                if fork.address == address {
+                    fork.outer
+                } else {
+                    inside
+                }
+            }),
             started: Mark::released(),
         };
         // Users' functions do not unwind, so the only panic is that of a child whose work was lost.
-        catch_unwind(AssertUnwindSafe(|| call(fork))).map_err(|_| Errno::CHILD)?;
+        catch_unwind(AssertUnwindSafe(|| call(&fork))).map_err(|_| Errno::CHILD)?;
         fork.started.twin().acquire();
         Ok(())
     };
-    let (address, running) = INSIDE.get();
-    // SAFETY: it is null, or the outermost fork has a pass and is waiting for this thread's part.
-    match unsafe { running.as_ref() }.filter(|_| address == pool.addr()) {
-        Some(running) if running.process.is_current() => run(running),
+    match iter::successors(inside, |fork| fork.outer).find(|fork| fork.address == address) {
+        Some(fork) if fork.running.process.is_current() => run(fork.running),
         // SAFETY: the caller's promise.
         _ => unsafe { with_pool(pool, run) },
     }
@@ -82,7 +93,7 @@ pub unsafe extern "C" fn pool_fork_join(
     guard(|| {
         let (a, a_arg) = (required(a, "a")?, UserPtr::new(a_arg));
         let (b, b_arg) = (required(b, "b")?, UserPtr::new(b_arg));
-        let join = |fork: Fork<'_>| {
+        let join = |fork: &Fork<'_>| {
             fork.running.pool.join(
                 // SAFETY: the user gave this function for this argument.
                 move || fork.part(|| unsafe { a(a_arg.get()) }),
@@ -96,8 +107,8 @@ pub unsafe extern "C" fn pool_fork_join(
 }
 
 /// Cuts the indices from `begin` up to `end` into chunks of `chunk` (0: the pool picks a size), and
-/// calls `body` with each. The caller takes part in place of one worker. A worker leaves between two
-/// chunks if a task is waiting, and comes back when it is idle.
+/// calls `body` with each. The caller takes part in place of one worker. A worker that was idle
+/// leaves between two chunks if a task is waiting, and comes back afterwards.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pool_fork_for(
     pool: *mut pool_t,
@@ -110,7 +121,7 @@ pub unsafe extern "C" fn pool_fork_for(
     guard(|| {
         let (body, context) = (required(body, "body")?, UserPtr::new(context));
         let range = check_range(begin, end)?;
-        let share = |fork: Fork<'_>| {
+        let share = |fork: &Fork<'_>| {
             let each = |chunk: Range<usize>| {
                 // SAFETY: the user gave this function for this range and this context.
                 fork.part(|| unsafe { body(chunk.start, chunk.end, context.get()) });

@@ -1,12 +1,9 @@
 //! Two halves, of which another thread may run the second.
 
-use std::any::Any;
 use std::cell::UnsafeCell;
 use std::mem::{ManuallyDrop, MaybeUninit};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::thread;
-
-use weir_queue::raw::contain;
 
 use crate::Submitter;
 use crate::offers::{Forker, Pending, Stealable};
@@ -80,19 +77,12 @@ unsafe fn finish<A, B: Send>(
     };
     match (first, second) {
         (Ok(first), Ok(second)) => (first, second),
-        (Ok(value), Err(payload)) => drop_and_resume(value, payload),
-        (Err(payload), Ok(value)) => drop_and_resume(value, payload),
+        (Ok(_), Err(payload)) | (Err(payload), Ok(_)) => resume_unwind(payload),
         (Err(payload), Err(second)) => {
             forker.ledger().report_panic(second);
             resume_unwind(payload)
         }
     }
-}
-
-/// A destructor that panicked during the unwinding would abort the process.
-fn drop_and_resume<T>(value: T, payload: Box<dyn Any + Send>) -> ! {
-    contain(|| drop(value));
-    resume_unwind(payload)
 }
 
 impl<F: FnOnce() -> R + Send, R: Send> Stealable for Half<F, R> {
@@ -126,6 +116,7 @@ impl Submitter {
     ///
     /// The calling thread runs `a`, and then `b` unless an idle worker has taken it. So a fork is no task:
     /// it is not queued, limited or counted, and it completes on a pool that is full, paused or shut down.
+    /// A worker takes a half only if no task is waiting, but then runs it to its end like a task.
     /// Nothing promises that the halves overlap, so neither may wait for the other.
     ///
     /// While the caller waits for `b` it runs only forks that were made inside `b`. It may therefore hold

@@ -131,8 +131,8 @@ impl Submitter {
     /// ```
     ///
     /// It is a fork, like [`join`](Self::join). The calling thread takes part in place of one worker,
-    /// and does whatever no worker does. A worker leaves between two chunks if a task is waiting, and
-    /// comes back when it is idle. For a body that needs a worker's index or context, use
+    /// and does whatever no worker does. A worker that was idle leaves between two chunks if a task
+    /// is waiting, and comes back afterwards. For a body that needs a worker's index or context, use
     /// [`parallel_for`](Self::parallel_for).
     ///
     /// # Panics

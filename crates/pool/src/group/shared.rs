@@ -10,9 +10,9 @@ use weir_queue::raw::{Timeout, contain};
 use super::count::Count;
 use crate::admission::{self, Request, Waiter};
 use crate::error::{Error, SubmitError};
-use crate::fork::wait_on_worker;
 use crate::job::current::worker_index;
 use crate::job::{CancelToken, Job, Ledger, Outcome, Owner, Phase, Receipt, Signal, TaskError};
+use crate::offers::wait_with_help;
 use crate::sched::{Lane, Target};
 use crate::workers::Core;
 
@@ -131,14 +131,17 @@ impl Shared {
         if self.signal.section.is_entered() {
             return Err(Error::Deadlock);
         }
-        // The jobs may have no other worker to run them.
-        let is_untimed = timeout == Timeout::Forever;
-        let wait = || {
-            let helps = is_untimed && self.core.ledger.is_worker();
+        let wait = |helps: bool| {
             (self.count).wait(&self.core, helps.then_some(self.target), timeout.deadline())
         };
-        let on_worker = is_untimed.then(|| wait_on_worker(&self.core, wait));
-        on_worker.flatten().unwrap_or_else(wait)?;
+        // The jobs may have no other worker to run them.
+        match timeout {
+            Timeout::Forever if self.core.ledger.is_worker() => wait(true),
+            Timeout::Forever => {
+                wait_with_help(&self.core.ledger, || _ = wait(true), || wait(false))
+            }
+            _ => wait(false),
+        }?;
         self.record()
     }
 

@@ -11,8 +11,8 @@ use std::time::{Duration, Instant};
 
 use weir_queue::raw::{Parker, Timeout};
 
-use crate::fork::wait_on_worker;
 use crate::job::{Outcome, TaskError, Work};
+use crate::offers::wait_with_help;
 use crate::options::later;
 use crate::sched::NotNow;
 use crate::workers::Core;
@@ -152,11 +152,11 @@ impl<T> Handle<T> {
     }
 
     /// Waits until `look` finds the latch open.
-    fn await_with<R>(
+    fn await_with(
         &self,
         timeout: Timeout,
-        look: fn(&Latch<T>) -> Option<Outcome<R>>,
-    ) -> Option<Outcome<R>> {
+        look: impl Fn(&Latch<T>) -> Option<Outcome<T>>,
+    ) -> Option<Outcome<T>> {
         let Some(latch) = self.latch() else {
             return Some(Err(TaskError::Forked));
         };
@@ -174,15 +174,22 @@ impl<T> Handle<T> {
         if is_guest && self.core.sched.is_behind_caller(&latch.locator) {
             return Some(Err(TaskError::Deadlock));
         }
-        if is_guest {
-            let is_open = |latch: &Latch<T>| latch.is_open().then_some(Ok(()));
-            if let Some(Some(Err(error))) =
-                wait_on_worker(&self.core, || self.await_with(timeout, is_open))
-            {
-                return Some(Err(error));
-            }
+        let block = || self.block(helps, deadline, &look);
+        let help = || _ = self.block(true, None, |latch| latch.is_open().then_some(Ok(())));
+        match is_guest {
+            true => wait_with_help(&self.core.ledger, help, block),
+            false => block(),
         }
-        let mut parker = None;
+    }
+
+    /// Sleeps until `look` finds the latch open, or until `deadline`. If it `helps`, it runs the task.
+    fn block<R>(
+        &self,
+        helps: bool,
+        deadline: Option<Instant>,
+        look: impl Fn(&Latch<T>) -> Option<Outcome<R>>,
+    ) -> Option<Outcome<R>> {
+        let (latch, mut parker) = (&self.latch, None);
         loop {
             let wake_at = match helps.then(|| self.help()) {
                 None => deadline,
@@ -191,7 +198,7 @@ impl<T> Handle<T> {
                 Some(NotNow::Never) => return Some(Err(TaskError::Deadlock)),
             };
             // The task may have forked, and this may be the child.
-            let outcome = self.latch().map_or(Some(Err(TaskError::Forked)), look);
+            let outcome = self.latch().map_or(Some(Err(TaskError::Forked)), &look);
             if outcome.is_some() {
                 return outcome;
             }

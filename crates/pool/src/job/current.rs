@@ -6,7 +6,9 @@
 
 use std::any::Any;
 use std::cell::{Cell, OnceCell};
-use std::ptr;
+use std::{iter, ptr};
+
+use weir_queue::raw::Sections;
 
 use super::{Ledger, Phase, Signal};
 
@@ -32,6 +34,13 @@ struct Frame<'a> {
     home: Option<(&'a Ledger, &'a Identity)>,
     /// How many jobs this thread is in the middle of under `CallerRuns`.
     caller_depth: usize,
+    limited: Option<&'a Limited<'a>>,
+}
+
+/// One of the jobs under a `key_limit` that a thread is in the middle of.
+struct Limited<'a> {
+    key: (usize, usize),
+    outer: Option<&'a Limited<'a>>,
 }
 
 impl<'a> Frame<'a> {
@@ -43,6 +52,7 @@ impl<'a> Frame<'a> {
             signal,
             home: outer.and_then(|outer| outer.home),
             caller_depth: outer.map_or(0, |outer| outer.caller_depth),
+            limited: outer.and_then(|outer| outer.limited),
         }
     }
 
@@ -108,23 +118,90 @@ pub(super) fn with_signal<R>(pool: &Ledger, signal: &Signal, f: impl FnOnce() ->
     with(|outer| enter(Frame::inside(outer, pool, Some(signal)), f))
 }
 
-/// Calls `f`, a fork of `pool` that was stolen from a job with this `signal`, as a part of that job.
-pub(crate) fn as_thief<R>(pool: &Ledger, signal: Option<&Signal>, f: impl FnOnce() -> R) -> R {
-    let in_frame = || with(|outer| enter(Frame::inside(outer, pool, signal), f));
-    let in_job = || match signal {
-        Some(signal) => signal.section.enter(in_frame),
-        None => in_frame(),
-    };
-    match pool.is_worker() {
-        true => in_job(),
-        // A worker is waiting for this thread, which so must not wait for the pool or for room in it.
-        false => pool.on_caller.enter(in_job),
-    }
+/// Calls `f`, a job that counts against the limit of a key, which has this `queue` in `scheduler`.
+#[inline]
+pub(crate) fn as_limited<R>(scheduler: usize, queue: usize, f: impl FnOnce() -> R) -> R {
+    with(|outer| {
+        let outer = outer.expect("only workers and callers run jobs");
+        let link = Limited {
+            key: (scheduler, queue),
+            outer: outer.limited,
+        };
+        let limited = Some(&link);
+        enter(Frame { limited, ..*outer }, f)
+    })
 }
 
-/// The signal of the running job, which lasts as long as that does; or null.
-pub(crate) fn signal() -> *const Signal {
-    with(|frame| frame?.signal.map(ptr::from_ref)).unwrap_or(ptr::null())
+/// How many calls of [`as_limited`] for this key the thread is inside.
+pub(crate) fn limited_jobs(scheduler: usize, queue: usize) -> usize {
+    with(|frame| {
+        let chain = iter::successors(frame.and_then(|frame| frame.limited), |link| link.outer);
+        chain.filter(|link| link.key == (scheduler, queue)).count()
+    })
+}
+
+/// All that a thread was in the middle of at some moment, for a thief that does a part of its work.
+#[derive(Clone, Copy)]
+pub(crate) struct Caller {
+    frame: *const (),
+    sections: Sections,
+}
+
+impl Caller {
+    pub(crate) const NOBODY: Self = Self {
+        frame: ptr::null(),
+        sections: Sections::NONE,
+    };
+
+    #[inline]
+    pub(crate) fn current() -> Self {
+        Self {
+            frame: CURRENT.with(Cell::get),
+            sections: Sections::current(),
+        }
+    }
+
+    /// # Safety
+    ///
+    /// Its thread stays in the middle of all that for `'a`, and got there before this call.
+    unsafe fn frame<'a>(self) -> Option<&'a Frame<'a>> {
+        // SAFETY: the caller's promise. Frames never change, and a thief does not use their `Identity`.
+        unsafe { self.frame.cast::<Frame<'a>>().as_ref() }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`frame`](Self::frame).
+    pub(crate) unsafe fn is_worker_of(self, pool: &Ledger) -> bool {
+        // SAFETY: the caller's promise.
+        let home = unsafe { self.frame() }.and_then(|frame| frame.home);
+        home.is_some_and(|(home, _)| ptr::eq(home, pool))
+    }
+
+    /// Calls `f`, which does not unwind, as a part of the caller's job, or else as work for `pool`. So it is
+    /// cancelled with that job, and may wait for just what the caller may.
+    ///
+    /// # Safety
+    ///
+    /// As for [`frame`](Self::frame).
+    pub(crate) unsafe fn act_for<R>(self, pool: &Ledger, f: impl FnOnce() -> R) -> R {
+        // SAFETY: the caller's promise.
+        let theirs = unsafe { self.frame() };
+        let in_frame = || {
+            with(|own| {
+                let mut frame = theirs.map_or(Frame::inside(None, pool, None), |theirs| *theirs);
+                frame.home = own.and_then(|own| own.home);
+                enter(frame, f)
+            })
+        };
+        let in_task = || match theirs.and_then(|theirs| theirs.home) {
+            // That worker will wait for this thread, which so must not wait for its pool, or for room there.
+            Some((home, _)) if !home.is_worker() => home.on_caller.enter(in_frame),
+            _ => in_frame(),
+        };
+        // SAFETY: the caller's promise.
+        unsafe { self.sections.adopt(in_task) }
+    }
 }
 
 /// How many calls of [`as_caller`] this thread is inside.

@@ -83,7 +83,7 @@ pub(crate) struct Ledger {
     released: AtomicU64,
     /// The greatest [`busy`](Self::times) time that has been reported.
     busy: Mutex<Duration>,
-    /// Entered by a thread other than a worker while it runs a job, or a stolen fork.
+    /// Entered by a thread other than a worker while it runs a job, or a fork that it has from a worker.
     pub(super) on_caller: Section,
 }
 

@@ -5,7 +5,6 @@
 
 use std::collections::VecDeque;
 use std::ptr::{self, NonNull};
-use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use crossbeam_utils::CachePadded;
@@ -15,90 +14,10 @@ use weir_queue::raw::sync::{AtomicBool, AtomicUsize, Mutex};
 
 use super::Offers;
 use super::local::Local;
-use crate::job::{Ledger, Signal, current};
+use super::offer::Offer;
 
 /// How many of an offer's ancestors hear of it. Those further up find it only if they are searching.
 const ANCESTORS_NOTIFIED: usize = 8;
-
-/// The work behind an offer.
-pub(crate) trait Stealable: Sync {
-    /// Does the work of the thief with this `number`, counted from 1. Returns false if it has left some
-    /// because `must_leave` said so, and the offer then wants another thief. It must not unwind.
-    fn run(&self, number: usize, must_leave: &dyn Fn() -> bool) -> bool;
-}
-
-/// Drops the lifetime of some work, for which [`Deque::push`] has a rule in its place.
-#[inline(always)]
-pub(super) fn erase<'a>(work: *const (dyn Stealable + 'a)) -> *const dyn Stealable {
-    // SAFETY: nothing else differs.
-    unsafe { std::mem::transmute(work) }
-}
-
-/// All its pointers are valid for as long as it is in a deque or has a thief.
-pub(super) struct Offer {
-    work: *const dyn Stealable,
-    deque: NonNull<Deque>,
-    /// The owner's [`Local::supplied`].
-    supplied: *const AtomicPtr<Offers>,
-    /// Null outside any stolen offer.
-    parent: *const Offer,
-    /// What cancels the owner's task, or null.
-    signal: *const Signal,
-    /// The pool, if the owner is one of its workers; else null.
-    home: *const Ledger,
-    /// How many more thieves it has work for. Changed under the deque's lock, after `thieves`. Release
-    /// pairs with Acquire, so an owner that sees this fall also sees that rise.
-    wanted: AtomicUsize,
-    /// Used under the deque's lock, so Relaxed.
-    is_withdrawn: AtomicBool,
-    /// Those at work on it. Release pairs with Acquire, so the owner sees all that they did.
-    thieves: AtomicUsize,
-}
-
-impl Offer {
-    /// An offer by the calling thread, to be put in its `deque`.
-    pub(super) fn new(
-        work: *const dyn Stealable,
-        wanted: usize,
-        deque: &Deque,
-        parent: *const Self,
-        pool: &Ledger,
-    ) -> Self {
-        Self {
-            work,
-            deque: deque.into(),
-            supplied: &Local::get().supplied,
-            parent,
-            signal: current::signal(),
-            home: if pool.is_worker() { pool } else { ptr::null() },
-            wanted: AtomicUsize::new(wanted),
-            is_withdrawn: AtomicBool::new(false),
-            thieves: AtomicUsize::new(0),
-        }
-    }
-
-    fn ancestors(&self) -> impl Iterator<Item = &Self> {
-        // SAFETY: the ancestors of a live offer are alive.
-        let parent_of = |offer: &Self| unsafe { offer.parent.as_ref() };
-        std::iter::successors(parent_of(self), move |offer| parent_of(offer))
-    }
-
-    pub(super) fn is_inside(&self, other: &Self) -> bool {
-        self.ancestors().any(|ancestor| ptr::eq(ancestor, other))
-    }
-
-    pub(super) fn is_from_worker_of(&self, pool: &Ledger) -> bool {
-        ptr::eq(self.home, pool)
-    }
-
-    pub(super) fn wanted(&self) -> usize {
-        self.wanted.load(Acquire)
-    }
-
-    pub(super) fn has_thieves(&self) -> bool {
-        self.thieves.load(Acquire) > 0
-    }
-}
 
 pub(super) struct Deque {
     shared: CachePadded<Shared>,
@@ -123,7 +42,7 @@ struct Shared {
     next: *mut Deque,
 }
 
-// SAFETY: an offer is only read, but for its atomics, and its work and its signal are `Sync`.
+// SAFETY: an offer is only read, but for its atomics, and its work is `Sync`.
 unsafe impl Send for Deque {}
 // SAFETY: likewise.
 unsafe impl Sync for Deque {}
@@ -183,12 +102,12 @@ impl Deque {
         self.shared.wanted.store(wanted, Relaxed);
     }
 
-    /// Notes that `offer` wants so many fewer thieves, and how many are `enough` now. Only under the lock.
+    /// Notes that `offer` wants so many fewer thieves, and how many are `enough` now. The deque may then be
+    /// short, so its owner is told to look. Only under the lock.
     fn lower_wanted(&self, offer: &Offer, by: usize, enough: usize) {
         self.set_wanted(self.wanted() - by);
         self.expect_thieves(enough);
-        // SAFETY: the offer was in the deque, so its owner's thread is alive.
-        unsafe { (*offer.supplied).store(ptr::null_mut(), Relaxed) };
+        offer.ask_for_more();
     }
 
     /// Adds an offer.
@@ -228,14 +147,8 @@ impl Deque {
     /// Wakes those who could steal a new offer. An idle worker will wake the next if there are more.
     fn announce(pool: &Offers, offer: &Offer) {
         pool.idle.notify(WaitList::URGENT, 1);
-        for ancestor in offer.ancestors().take(ANCESTORS_NOTIFIED) {
-            // SAFETY: its owner is inside a fork, and so borrows the deque's pool.
-            let owner = unsafe { &ancestor.deque.as_ref().owner };
-            // That call has fenced.
-            if owner.is_due(WaitList::URGENT) {
-                owner.notify(WaitList::URGENT, 1);
-            }
-        }
+        // That call has made the fence which these need.
+        (offer.lineage().skip(1).take(ANCESTORS_NOTIFIED)).for_each(Offer::notify_owner);
     }
 
     /// Admits no more thieves to an offer. Returns how many it still wanted.
@@ -245,7 +158,7 @@ impl Deque {
         offer.is_withdrawn.store(true, Relaxed);
         if let Some(index) = offers.iter().rposition(|&other| other == offer.into()) {
             offers.remove(index);
-            offer.wanted.store(0, Release);
+            offer.wanted.store(0, Relaxed);
             self.lower_wanted(offer, wanted, 1);
         }
         wanted
@@ -260,7 +173,10 @@ impl Deque {
         let mut offers = lock_politely(&self.shared.offers);
         // SAFETY: it is in the deque, from which it cannot be withdrawn while this holds the lock.
         let open = |offer: &NonNull<Offer>| unsafe { offer.as_ref() };
-        let index = offers.iter().map(open).position(suits)?;
+        let index = offers
+            .iter()
+            .map(open)
+            .position(|offer| offer.admits_this_thread() && suits(offer))?;
         let (pointer, offer) = (offers[index], open(&offers[index]));
         let number = offer.wanted();
         if number == 1 {
@@ -268,7 +184,7 @@ impl Deque {
         }
         self.lower_wanted(offer, 1, pool.workers());
         offer.thieves.fetch_add(1, Relaxed);
-        offer.wanted.store(number - 1, Release);
+        offer.wanted.store(number - 1, Relaxed);
         Some(Stolen {
             pool,
             deque: self,
@@ -285,7 +201,7 @@ impl Deque {
         if offer.is_withdrawn.load(Relaxed) {
             return;
         }
-        if offer.wanted.fetch_add(1, Release) == 0 {
+        if offer.wanted.fetch_add(1, Relaxed) == 0 {
             offers.push_front(offer.into());
         }
         self.set_wanted(self.wanted() + 1);
@@ -297,7 +213,7 @@ impl Deque {
 /// A thief's hold on an offer. The owner waits until it is dropped.
 #[must_use]
 pub(crate) struct Stolen<'a> {
-    pub(super) pool: &'a Offers,
+    pool: &'a Offers,
     deque: &'a Deque,
     /// Not a reference, since the offer may be freed before `drop` returns.
     offer: NonNull<Offer>,
@@ -306,17 +222,23 @@ pub(crate) struct Stolen<'a> {
 }
 
 impl Stolen<'_> {
-    pub(super) fn offer(&self) -> &Offer {
+    fn offer(&self) -> &Offer {
         // SAFETY: it counts this thief until `drop`.
         unsafe { self.offer.as_ref() }
     }
 
-    /// Does the work, as a part of the owner's task. Call it once.
-    pub(super) fn work(&mut self, ledger: &Ledger, must_leave: &dyn Fn() -> bool) {
+    /// Does the work, with `own` for the offers that it makes. Call it once.
+    pub(crate) fn run(&mut self, own: &Claim<'_>, must_leave: &dyn Fn() -> bool) {
+        self.run_with(own.0, must_leave);
+    }
+
+    pub(super) fn run_with(&mut self, own: &Deque, must_leave: &dyn Fn() -> bool) {
         let offer = self.offer();
         // SAFETY: the offer has a thief.
-        let (work, signal) = unsafe { (&*offer.work, offer.signal.as_ref()) };
-        self.is_finished = current::as_thief(ledger, signal, || work.run(self.number, must_leave));
+        let run = || unsafe { (*offer.work).run(self.number, must_leave) };
+        let in_context = || Local::begin(offer.pool(), own, offer, run);
+        // SAFETY: the owner waits for this thief, and the deque's lock has ordered it before this.
+        self.is_finished = unsafe { offer.owner.caller.act_for(offer.pool().1, in_context) };
     }
 }
 

@@ -14,21 +14,13 @@ use std::sync::atomic::Ordering::Relaxed;
 use weir_queue::raw::Goal;
 
 use super::Offers;
-use super::deque::{Claim, Deque, Offer, Stealable, Stolen, erase};
+use super::deque::{Deque, Stolen};
 use super::local::{Local, Pending};
+use super::offer::{Offer, Stealable, erase};
 use crate::job::Ledger;
 
 /// The process was forked while a thief had the work, which so cannot end in the child.
 pub(crate) struct Lost;
-
-impl Stolen<'_> {
-    /// Does the work, with `own` for the offers that it makes. Call it once.
-    pub(crate) fn run(&mut self, ledger: &Ledger, own: &Claim<'_>, must_leave: &dyn Fn() -> bool) {
-        Local::begin((self.pool, ledger), own.0, self.offer(), || {
-            self.work(ledger, must_leave);
-        });
-    }
-}
 
 /// Shows that the calling thread's innermost fork is of a pool that lasts for `'a`. It is good only in the
 /// call that got it. All its data is in the thread-local, so that a recursive function has none to save.
@@ -46,20 +38,17 @@ impl<'a> Forker<'a> {
     #[inline]
     pub(crate) fn with<R>(offers: &'a Offers, ledger: &'a Ledger, f: impl FnOnce(Self) -> R) -> R {
         let context = Local::get().context.get();
-        if ptr::eq(context.offers, offers) {
-            return f(Self(PhantomData));
-        }
-        let claim = offers.claim();
-        Local::begin((offers, ledger), claim.0, context.parent, || {
-            f(Self(PhantomData))
-        })
-    }
-
-    /// Whether the calling thread is not one of the pool's workers, but has work that one is waiting for.
-    pub(crate) fn stands_in_for_worker(ledger: &Ledger) -> bool {
-        // SAFETY: it is null, or this thread is its thief.
-        let parent = unsafe { Local::get().context.get().parent.as_ref() };
-        parent.is_some_and(|parent| parent.is_from_worker_of(ledger)) && !ledger.is_worker()
+        let forker = Self(PhantomData);
+        let claim;
+        let deque = match ptr::eq(context.offers, offers) {
+            true if !context.is_apart => return f(forker),
+            true => forker.deque(),
+            false => {
+                claim = offers.claim();
+                claim.0
+            }
+        };
+        Local::begin((offers, ledger), deque, context.parent, || f(forker))
     }
 
     fn offers(self) -> &'a Offers {
@@ -155,29 +144,24 @@ impl<'a> Forker<'a> {
     }
 
     fn new_offer(self, work: *const dyn Stealable, wanted: usize) -> Offer {
-        let parent = Local::get().context.get().parent;
-        Offer::new(work, wanted, self.deque(), parent, self.ledger())
+        Offer::new(work, wanted, Local::get().context.get())
     }
 
     /// Offers `work` at once to so many thieves, does it as number 0, and waits for those that have come.
     pub(crate) fn share(self, work: &dyn Stealable, thieves: usize) -> Result<(), Lost> {
         let offer = self.new_offer(erase(work), thieves);
-        if self.offers().process.is_current() {
-            // SAFETY: nothing unwinds before the wait below has ended.
-            unsafe { self.deque().push(self.offers(), &offer) };
-        }
-        work.run(0, &|| false);
-        self.withdraw(&offer);
-        self.wait(&offer)
+        self.while_offering(&offer, || _ = work.run(0, &|| false))
     }
 
-    /// Has a thief do `work`, and waits for that. The caller knows that one will come.
-    pub(crate) fn delegate(self, work: &dyn Stealable) -> Result<(), Lost> {
-        let offer = self.new_offer(erase(work), 1);
-        self.check_process()?;
-        // SAFETY: nothing unwinds before the wait below has ended.
-        unsafe { self.deque().push(self.offers(), &offer) };
-        self.wait_until(&offer, &|| offer.wanted() == 0 && !offer.has_thieves())
+    /// Keeps an offer open during `own_work`, which does not unwind, and then waits for its thieves.
+    fn while_offering(self, offer: &Offer, own_work: impl FnOnce()) -> Result<(), Lost> {
+        if self.offers().process.is_current() {
+            // SAFETY: nothing unwinds before the wait below has ended.
+            unsafe { self.deque().push(self.offers(), offer) };
+        }
+        own_work();
+        self.withdraw(offer);
+        self.wait(offer)
     }
 
     /// Returns how many thieves the offer still wanted. In a forked child none can come any more.
@@ -188,41 +172,68 @@ impl<'a> Forker<'a> {
         }
     }
 
-    /// Waits for the thieves of a withdrawn offer.
+    /// Waits for the thieves of a withdrawn offer, and meanwhile works on the offers that they make.
     fn wait(self, offer: &Offer) -> Result<(), Lost> {
-        self.wait_until(offer, &|| !offer.has_thieves())
-    }
-
-    /// Works on the offers that are made inside `offer` until it `has_ended`.
-    fn wait_until(self, offer: &Offer, has_ended: &dyn Fn() -> bool) -> Result<(), Lost> {
-        let (offers, ledger, deque) = (self.offers(), self.ledger(), self.deque());
-        while !has_ended() {
-            self.check_process()?;
+        let deque = self.deque();
+        while offer.has_thieves() {
+            if !self.offers().process.is_current() {
+                return Err(Lost);
+            }
             self.supply();
-            let mut goal = Wait(self, offer, has_ended);
-            if let Some(mut stolen) = deque.owner.wait(&mut goal, None).flatten() {
-                Local::begin((offers, ledger), deque, stolen.offer(), || {
-                    stolen.work(ledger, &|| false);
-                });
+            if let Some(mut stolen) = deque.owner.wait(&mut Wait(self, offer), None).flatten() {
+                stolen.run_with(deque, &|| false);
             }
         }
         Ok(())
     }
-
-    fn check_process(self) -> Result<(), Lost> {
-        self.offers().process.is_current().then_some(()).ok_or(Lost)
-    }
 }
 
-/// An owner's goal: an offer that was made inside this one, or `None` once this one has ended.
-struct Wait<'a, 'w>(Forker<'a>, &'w Offer, &'w dyn Fn() -> bool);
+/// Calls `wait`, which blocks until some of `pool`'s jobs have ended, on a thread that is none of its workers.
+/// Neither function may unwind.
+///
+/// If this thread has a fork from one of those workers, that worker runs nothing unrelated until the fork has
+/// ended, and the pool may have no other. So it is offered `help`, which runs the jobs and returns when `wait`
+/// does, as it would have done had it kept the fork.
+pub(crate) fn wait_with_help<R>(
+    pool: &Ledger,
+    help: impl Fn() + Sync,
+    wait: impl FnOnce() -> R,
+) -> R {
+    struct Help<F>(F);
+    impl<F: Fn() + Sync> Stealable for Help<F> {
+        fn run(&self, _: usize, _: &dyn Fn() -> bool) -> bool {
+            self.0();
+            true
+        }
+    }
+
+    // SAFETY: it is null, or this thread is its thief.
+    let parent = unsafe { Local::get().context.get().parent.as_ref() };
+    let Some(ancestor) = parent.and_then(|parent| parent.nearest_from_worker_of(pool)) else {
+        return wait();
+    };
+    // The worker looks for offers in the pool on which it has forked, which may be another.
+    let ((offers, ledger), help, mut result) = (ancestor.pool(), Help(help), None);
+    // In a forked child `wait` says so itself.
+    let _lost = Forker::with(offers, ledger, |forker| {
+        let offer = forker.new_offer(erase(&help), 1).only_for_workers_of(pool);
+        forker.while_offering(&offer, || {
+            ancestor.notify_owner();
+            result = Some(wait());
+        })
+    });
+    result.expect("the wait has returned")
+}
+
+/// An owner's goal: an offer that was made inside this one, or `None` once this one has no thief.
+struct Wait<'a, 'w>(Forker<'a>, &'w Offer);
 
 impl<'a> Goal for Wait<'a, '_> {
     type Output = Option<Stolen<'a>>;
 
     fn attempt(&mut self) -> Option<Self::Output> {
-        let Self(forker, offer, has_ended) = *self;
-        if has_ended() {
+        let Self(forker, offer) = *self;
+        if !offer.has_thieves() {
             return Some(None);
         }
         let is_inside = |other: &Offer| other.is_inside(offer);

@@ -7,8 +7,10 @@ use std::ptr;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 use super::Offers;
-use super::deque::{Deque, Offer, Stealable};
+use super::deque::Deque;
+use super::offer::{Offer, Stealable, erase};
 use crate::job::Ledger;
+use crate::job::current::Caller;
 
 /// An entry of a thread's list of pending halves. Nothing is written in it until it has to be.
 pub(super) struct Link {
@@ -46,7 +48,7 @@ impl<W: Stealable> Pending<W> {
     pub(crate) fn new(work: W) -> Self {
         let find = |link: *const Link| {
             let work = link.wrapping_byte_add(std::mem::offset_of!(Self, work));
-            super::deque::erase(work.cast::<W>())
+            erase(work.cast::<W>())
         };
         let link = Link::new(Some(find));
         Self { link, work }
@@ -66,6 +68,10 @@ pub(super) struct Context {
     pub(super) deque: *const Deque,
     /// The innermost stolen offer that the thread is inside, of any pool, or null.
     pub(super) parent: *const Offer,
+    /// What the thread was doing when the list began, which lasts for as long as the list does.
+    pub(super) caller: Caller,
+    /// It has since started a job, whose forks need a list of their own.
+    pub(super) is_apart: bool,
 }
 
 pub(super) struct Local {
@@ -89,6 +95,8 @@ impl Local {
                 ledger: ptr::null(),
                 deque: ptr::null(),
                 parent: ptr::null(),
+                caller: Caller::NOBODY,
+                is_apart: false,
             }),
             newest: Cell::new(ptr::null()),
             last_offered: Cell::new(ptr::null()),
@@ -131,6 +139,8 @@ impl Local {
             ledger,
             deque,
             parent,
+            caller: Caller::current(),
+            is_apart: false,
         });
         local.newest.set(&head);
         local.last_offered.set(&head);
@@ -153,12 +163,16 @@ impl Drop for Restore {
 }
 
 /// Calls `job`, which does not unwind, so that its forks are not taken for those of the code that runs it.
-/// They would be offered with the wrong signal.
+/// Their thieves would act for the wrong job.
 #[inline]
 pub(crate) fn apart(job: impl FnOnce()) {
     let local = Local::get();
-    let (before, offers) = (local.context.get(), ptr::null());
-    local.switch(Context { offers, ..before });
+    let before = local.context.get();
+    if before.offers.is_null() {
+        return job();
+    }
+    let is_apart = true;
+    local.switch(Context { is_apart, ..before });
     job();
     local.switch(before);
 }

@@ -24,13 +24,14 @@
 //! | File | Holds |
 //! |---|---|
 //! | `mod` | A pool's deques, and the search through them |
-//! | `deque` | One offer, and the ways into and out of a deque |
+//! | `offer`, `deque` | One offer, and the ways into and out of a deque |
 //! | `local` | What a thread knows of the forks that it is inside |
 //! | `forker` | Which of those it offers, and how it waits for their thieves |
 
 mod deque;
 mod forker;
 mod local;
+mod offer;
 
 use std::ptr;
 use std::sync::Arc;
@@ -42,10 +43,12 @@ use weir_queue::raw::backoff::spin_for;
 use weir_queue::raw::sync::AtomicPtr;
 use weir_queue::raw::sys::Process;
 
-pub(crate) use deque::{Claim, Stealable, Stolen};
-use deque::{Deque, Offer};
-pub(crate) use forker::{Forker, Lost};
+use deque::Deque;
+pub(crate) use deque::{Claim, Stolen};
+pub(crate) use forker::{Forker, Lost, wait_with_help};
 pub(crate) use local::{Pending, apart};
+use offer::Offer;
+pub(crate) use offer::Stealable;
 
 /// A thief leaves an offer to its owner for this long. Work that is over sooner is not worth moving.
 const GRACE: Duration = Duration::from_nanos(200);
@@ -127,7 +130,8 @@ impl Offers {
             let refills = (deque.wanted() > 0).then(|| deque.refills())?;
             // This also keeps a searching thread off the cache line that the owner is working on.
             spin_for(std::mem::take(&mut grace));
-            // If the deque has emptied meanwhile, whatever is in it now has notified this thread anew.
+            // If the deque has emptied meanwhile, any offer in it now has not had its grace. It is safe to
+            // pass that by, since it was made after this search began, and so has notified this thread.
             (deque.wanted() > 0 && deque.refills() == refills).then(|| deque.steal(self, suits))?
         })
     }

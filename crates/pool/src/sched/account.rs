@@ -34,8 +34,6 @@ pub(super) struct Account {
     pub(super) is_by_age: bool,
     /// A submit is using it, so it stays although it may be empty.
     pub(super) is_open: bool,
-    /// The thread that has started all its jobs since it last had none running, or else 0.
-    pub(super) only_runner: usize,
     /// A key has both of these or neither.
     pub(super) name: Option<String>,
     pub(super) counts: Option<Arc<KeyCounts>>,

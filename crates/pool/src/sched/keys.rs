@@ -12,18 +12,18 @@
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::hash::{BuildHasher, RandomState};
+use std::ptr;
 
 use foldhash::quality::FixedState;
 use weir_queue::raw::Usage;
-use weir_queue::raw::sys::thread_address;
 
 use super::account::Account;
 use super::by_age::ByAge;
 use super::by_use::ByUse;
 use super::lists::{Lists, Locked};
 use super::subqueue::SubQueue;
-use super::{FIXED_QUEUES, KEPT, Lane, QueueId};
-use crate::job::{KeyCounts, Phase};
+use super::{FIXED_QUEUES, KEPT, Lane, QueueId, Scheduler};
+use crate::job::{KeyCounts, Phase, current};
 
 /// The sub-queue of key 0, in a fair pool.
 pub(super) const KEY_ZERO: QueueId = FIXED_QUEUES;
@@ -59,6 +59,19 @@ pub(crate) struct Permit {
     /// Its key had no other job waiting when it started.
     was_last: bool,
     pub(crate) is_named: bool,
+    /// Its key has a limit on running jobs.
+    is_limited: bool,
+}
+
+impl Scheduler {
+    /// Calls `job`, which has this permit, so that a wait inside it can tell that it is in its own way.
+    #[inline]
+    pub(crate) fn with_permit(&self, permit: Option<Permit>, job: impl FnOnce()) {
+        match permit.filter(|permit| permit.is_limited) {
+            Some(permit) => current::as_limited(ptr::from_ref(self).addr(), permit.queue, job),
+            None => job(),
+        }
+    }
 }
 
 #[derive(Default)]
@@ -114,7 +127,7 @@ impl Lists {
     pub(super) fn make_fair(&mut self, limit: Option<usize>, needs_oldest: bool) {
         let mut zero = SubQueue::new(Lane::Normal, false, None, 0);
         zero.account = Some(Box::new(Account::new(Some(0))));
-        // Clients may choose the keys, so the hash must be one that they cannot predict.
+        // Clients may choose the keys, so the hash has a secret seed. Std's own would add a fifth to a task.
         let seed = RandomState::new().hash_one(());
         self.keys.ids = HashMap::with_hasher(FixedState::with_seed(seed));
         self.keys.ids.insert(0, self.queues.insert(zero));
@@ -195,6 +208,12 @@ impl Locked<'_> {
         } else {
             self.remove_queue(id);
         }
+    }
+
+    /// Whether `id` is a key at its limit, and the caller is inside all of its running jobs.
+    pub(super) fn is_held_by_caller(&self, id: QueueId) -> bool {
+        let (queue, scheduler) = (&self.lists.queues[id], ptr::from_ref(self.sched).addr());
+        queue.headroom() == 0 && current::limited_jobs(scheduler, id) == queue.running
     }
 
     /// The sub-queue of the key to which the jobs of `id` belong, if they belong to any.
@@ -279,7 +298,6 @@ impl Locked<'_> {
     pub(super) fn take_permit(&mut self, id: QueueId) -> Permit {
         let (was_last, lists) = (self.len_of_key(id) == 0, &mut *self.lists);
         lists.queues[id].running += 1;
-        let is_alone = lists.queues[id].running == 1;
         // A job that is taken out of turn says nothing about how far the others have got.
         let is_in_turn = lists.keys.ready.first() == Some(id);
         let (usual, account) = (lists.keys.cost, lists.account(id));
@@ -291,12 +309,6 @@ impl Locked<'_> {
         .max(1);
         let (used, is_named, is_ready) = (account.used, account.counts.is_some(), account.is_ready);
         account.used += on_clock(charged, account.weight.into());
-        let thread = thread_address();
-        account.only_runner = if is_alone || account.only_runner == thread {
-            thread
-        } else {
-            0
-        };
         if is_in_turn {
             lists.keys.clock = lists.keys.clock.max(used);
         }
@@ -308,6 +320,7 @@ impl Locked<'_> {
             charged,
             was_last,
             is_named,
+            is_limited: lists.queues[id].limit.is_some(),
         }
     }
 

@@ -3,7 +3,6 @@
 use std::time::{Duration, Instant};
 
 use weir_queue::DropReason;
-use weir_queue::raw::sys::thread_address;
 
 use super::keys::KEY_ZERO;
 use super::limit::Shortage;
@@ -76,7 +75,7 @@ impl Scheduler {
     /// Whether a job must follow one that this thread is in the middle of.
     pub(crate) fn is_behind_caller(&self, locator: &Locator) -> bool {
         let located = self.is_fair.then(|| self.locate(locator)).flatten();
-        located.is_some_and(|(mut locked, queue, id)| {
+        located.is_some_and(|(locked, queue, id)| {
             locked.lists.queues[queue].find(id).is_some() && locked.is_held_by_caller(queue)
         })
     }
@@ -148,12 +147,6 @@ impl Scheduler {
 }
 
 impl Locked<'_> {
-    /// Whether `id` is a key at its limit, all of whose running jobs are on this thread.
-    fn is_held_by_caller(&mut self, id: QueueId) -> bool {
-        self.lists.queues[id].headroom() == 0
-            && self.lists.account(id).only_runner == thread_address()
-    }
-
     /// Unlists the job at `index`, which will be dropped.
     pub(super) fn remove(&mut self, id: QueueId, index: usize, reason: DropReason) -> Job {
         self.count_dropped(id, reason);

@@ -110,7 +110,15 @@ impl Core {
 
     /// Whether an idle worker would find a job or an offer.
     fn has_work_for_idle(&self) -> bool {
-        self.sched.has_any_work() || self.offers.wanted() > 0
+        self.sched.has_any_work() || self.thieves_wanted() > 0
+    }
+
+    /// How many idle workers the offers have work for. It is none while the orders let nobody start any.
+    fn thieves_wanted(&self) -> usize {
+        match self.workers.allows(0) {
+            true => self.offers.wanted(),
+            false => 0,
+        }
     }
 
     /// Counts a submit that was refused.

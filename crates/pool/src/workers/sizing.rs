@@ -184,7 +184,7 @@ impl Core {
     /// Starts one worker, if there are more jobs and offers than workers on their way to them.
     fn grow(&self) {
         let is_needed = |orders: &Orders| {
-            let for_jobs = orders.starting.checked_sub(self.offers.wanted());
+            let for_jobs = orders.starting.checked_sub(self.thieves_wanted());
             for_jobs.is_none_or(|starting| self.sched.has_more_work_than(starting))
         };
         let mut orders = self.workers.orders();

@@ -92,11 +92,12 @@ impl Core {
         let mut ended = Ended::of(&next);
         // A job that is only dropped is no service, and has no wait or time to record.
         if !next.job.facts().is_wanted {
-            next.job.run(runner);
+            sched.with_permit(next.permit, || next.job.run(runner));
             return (ended.permit.is_some() && self.is_in_own_process()).then_some(ended);
         }
 
-        // The clock costs as much as a short job, so one that is only charged starts when the last ended.
+        // The clock costs as much as a short job, so one that is only charged starts when the last
+        // ended. Its key then also pays for the time that the worker took to fetch it.
         let serial = runner.started();
         let is_recorded = next.span > 0 || named.is_some() || meter.wants_sample(serial);
         let start = (next.follows.filter(|_| !is_recorded)).unwrap_or_else(|| sched.now());
@@ -121,7 +122,7 @@ impl Core {
         runner
             .started_at
             .set(Some(start).filter(|_| sched.is_steered()));
-        next.job.run(runner);
+        sched.with_permit(next.permit, || next.job.run(runner));
         runner.started_at.set(None);
         if !self.is_in_own_process() {
             return None;

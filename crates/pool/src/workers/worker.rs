@@ -6,6 +6,7 @@
 //! A job or a hook may fork and then return in the child, where this is the only thread. It then ends
 //! without touching the pool again, since the other jobs are the parent's.
 
+use std::cell::Cell;
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -37,6 +38,7 @@ pub(super) fn main(core: &Core, index: usize, is_awaited: bool) {
             watch: Stopwatch::new(&counts),
             deque: None,
             finished: None,
+            is_quiet: Cell::new(true),
         };
         worker.work();
         if core.is_in_own_process() {
@@ -69,6 +71,8 @@ struct Worker<'a> {
     /// An offer whose work it has done. It lets the owner go on only once it is searching again, or else
     /// that thread's next offer would wake another worker.
     finished: Option<Stolen<'a>>,
+    /// It has run no job since it last [went quiet](Self::go_quiet).
+    is_quiet: Cell<bool>,
 }
 
 /// What a worker does next. Jobs come first, since an offer's owner can do without it.
@@ -126,8 +130,25 @@ impl<'a> Worker<'a> {
     fn set_busy(&self, is_busy: bool) {
         if self.watch.is_busy() != is_busy {
             let now = self.core.sched.now();
+            self.is_quiet.set(false);
             self.watch.lap(now, is_busy);
             self.core.sched.note_busy(now, is_busy);
+        }
+    }
+
+    /// What a worker owes before it takes no job for a while: to tell whoever waits for the pool, and to have
+    /// the next jobs timed. Returns when it must look for a job again although nobody has woken it.
+    fn go_quiet(&self) -> Option<Instant> {
+        self.is_quiet.set(true);
+        self.watch.meter.pause();
+        self.core.check_idle();
+        self.core.sched.before_sleep()
+    }
+
+    /// The same for one that will steal or spin, and so look again soon by itself.
+    fn go_quiet_once(&self) {
+        if !self.is_quiet.get() {
+            self.go_quiet();
         }
     }
 
@@ -154,10 +175,6 @@ impl<'a> Worker<'a> {
             self.set_busy(false);
             if !core.workers.allows(self.index) {
                 return self.follow_orders();
-            }
-            if core.setup.spin.is_some() {
-                // Those who wait for the pool must not have to wait for the spin.
-                core.check_idle();
             }
         }
         let timeout = match core.workers.is_permanent(self.index) {
@@ -186,7 +203,8 @@ impl<'a> Worker<'a> {
         }
     }
 
-    /// It is no task's time, but `target_wait` must not count on this worker meanwhile.
+    /// The time that this takes is in no statistic. Only `target_wait` is told, so that it does not take
+    /// this worker for idle.
     #[inline(never)]
     fn run_stolen(&mut self, mut stolen: Stolen<'a>) {
         let (core, index) = (self.core, self.index);
@@ -198,9 +216,10 @@ impl<'a> Worker<'a> {
         let must_leave = || {
             core.sched.has_any_work() || !core.workers.allows(index) || !core.is_in_own_process()
         };
+        self.go_quiet_once();
         let deque = self.deque.get_or_insert_with(|| core.offers.claim());
         note_busy(true);
-        stolen.run(&core.ledger, deque, &must_leave);
+        stolen.run(deque, &must_leave);
         note_busy(false);
         self.finished = Some(stolen);
     }
@@ -292,7 +311,7 @@ impl<'a> Goal for Idle<'_, 'a> {
     }
 
     fn long_spin(&self) -> Option<Arc<LongSpin>> {
-        self.worker.core.setup.spin.clone()
+        (self.worker.core.setup.spin.clone()).inspect(|_| self.worker.go_quiet_once())
     }
 
     fn surplus(&self) -> usize {
@@ -315,8 +334,6 @@ impl<'a> Goal for Idle<'_, 'a> {
     }
 
     fn before_sleep(&self) -> Option<Instant> {
-        self.worker.watch.meter.pause();
-        self.worker.core.check_idle();
-        self.worker.core.sched.before_sleep()
+        self.worker.go_quiet()
     }
 }

@@ -71,13 +71,18 @@ impl LongSpin {
         Self { time, cpus_left }
     }
 
-    /// Repeats `attempt` for that time, if there is a CPU to spare.
-    pub(crate) fn run<R>(&self, attempt: impl FnMut() -> Option<R>) -> Option<R> {
+    /// Repeats `attempt` for that time or until `deadline`, if there is a CPU to spare.
+    pub(crate) fn run<R>(
+        &self,
+        deadline: Option<Instant>,
+        attempt: impl FnMut() -> Option<R>,
+    ) -> Option<R> {
         (self
             .cpus_left
             .fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)))
         .ok()?;
-        let done = spin_within(self.time, attempt);
+        let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+        let done = spin_within(self.time.min(left.unwrap_or(Duration::MAX)), attempt);
         self.cpus_left.fetch_add(1, Relaxed);
         done
     }

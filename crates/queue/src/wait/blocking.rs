@@ -56,7 +56,7 @@ pub trait Goal {
         Duration::ZERO
     }
 
-    /// The spin that the user has asked for, to follow the usual one.
+    /// The spin that the user has asked for, which is about to follow the usual one.
     fn long_spin(&self) -> Option<Arc<LongSpin>> {
         None
     }
@@ -134,16 +134,18 @@ impl WaitList {
         if has_passed(deadline) {
             return goal.attempt();
         }
-        let found = self.spin(goal).or_else(|| self.sleep(goal, deadline));
+        let found = self
+            .spin(goal, deadline)
+            .or_else(|| self.sleep(goal, deadline));
         self.pass_on(WaitList::EAGER_ONLY, || goal.surplus());
         found
     }
 
-    fn spin(&self, goal: &mut AnyGoal<'_>) -> Option<()> {
+    fn spin(&self, goal: &mut AnyGoal<'_>, deadline: Option<Instant>) -> Option<()> {
         self.spin_briefly(goal).or_else(|| {
             let long_spin = goal.long_spin()?;
             let _spinner = self.become_spinner();
-            long_spin.run(|| goal.attempt())
+            long_spin.run(deadline, || goal.attempt())
         })
     }
 
@@ -196,7 +198,7 @@ impl WaitList {
             found = found.or_else(|| goal.attempt());
             if woken {
                 if !cfg!(loom) {
-                    found = found.or_else(|| self.spin(goal));
+                    found = found.or_else(|| self.spin(goal, deadline));
                 }
                 self.end_search();
             }
