@@ -121,6 +121,9 @@ static void from_jobs_and_loops() {
     check_aborts([] { run_in_a_group(thrower, nullptr); });
     check_aborts([] { run_in_a_group([](void *) { return 0; }, thrower); });
     check_aborts([] { pool_parallel_for(new_pool(), 0, 1, 0, thrower, nullptr); });
+    check_aborts([] { pool_fork_for(new_pool(), 0, 1, 0, thrower, nullptr); });
+    check_aborts([] { pool_fork_join(new_pool(), thrower, nullptr, nothing, nullptr); });
+    check_aborts([] { pool_fork_join(new_pool(), nothing, nullptr, thrower, nullptr); });
 }
 
 static void run_with_a_handle(pool_task_fn task, pool_task_fn release, bool periodic) {
