@@ -37,6 +37,7 @@ static void start_pool(dice_t *dice) {
     options.fair = !options.priorities && one_in(dice, 2);
     if (options.fair) options.key_limit = (int)below(dice, 3);
     if (one_in(dice, 8)) options.max_wait_ns = moment(dice);
+    if (one_in(dice, 8)) options.spin_ns = moment(dice);
     /* On the heap, so that a sanitizer would see any use after the shutdown. */
     CHECK((the_pool = malloc(sizeof *the_pool)) != NULL);
     the_options = options;
@@ -123,6 +124,7 @@ void pool_round(dice_t *dice, run_t all) {
     size_t count = up_to(dice, MOST_THREADS);
     run_t rest = all;
     submitters_left = count;
+    ran_in_forks = 0;
     for (submitter_t *each = submitters; each < submitters + count; each++) {
         *each = (submitter_t){.dice = fork_dice(dice), .only_items = only_items};
         each->part = take(&rest, all.count / count + 1);
@@ -139,7 +141,7 @@ void pool_round(dice_t *dice, run_t all) {
     CHECK_EQ(stats.queued + stats.running + stats.workers, 0);
     CHECK_EQ(stats.accepted, stats.completed + stats.dropped);
     if (only_items) {
-        CHECK_EQ(stats.completed, totals.of[RAN]);
+        CHECK_EQ(stats.completed + ran_in_forks, totals.of[RAN]);
         CHECK_EQ(stats.dropped, dropped(&totals));
     }
     free(the_pool);

@@ -9,7 +9,7 @@ enum { PLANNED_ERROR = 7777 };
 
 pool_t *the_pool;
 pool_options_t the_options;
-atomic_long releases_owed;
+atomic_long releases_owed, ran_in_forks;
 
 static void run_task(void *record) { end_record(record, RAN); }
 
@@ -191,14 +191,86 @@ static void parallel_for(dice_t *dice, run_t run) {
     audit(run);
 }
 
+/* A part of a fork: the records that it must end, and the dice that say how. */
+typedef struct part_t {
+    dice_t dice;
+    run_t run;
+} part_t;
+
+/* Mostly ends the record itself, and sometimes waits for a task to. */
+static void end_in_a_fork(dice_t *dice, record_t *record) {
+    if (one_in(dice, 16)) {
+        pool_handle_t *handle = spawn(record, (pool_submit_options_t){0}, WEIR_FOREVER);
+        if (handle) wait_and_free(handle, record, WEIR_FOREVER);
+        return;
+    }
+    /* This gives thieves time to come. */
+    if (one_in(dice, 4)) sched_yield();
+    end_record(open_record(record), RAN);
+    ran_in_forks++;
+}
+
+static int fork_somehow(part_t part);
+
+/* No shutdown refuses a fork inside another. */
+static void run_part(void *arg) {
+    part_t *part = arg;
+    if (part->run.count > 1) OK(fork_somehow(*part));
+    else if (part->run.count == 1) end_in_a_fork(&part->dice, part->run.records);
+}
+
+static void run_chunk(size_t begin, size_t end, void *arg) {
+    const part_t *whole = arg;
+    dice_t dice = {whole->dice.state + begin};
+    run_part(&(part_t){fork_dice(&dice), {whole->run.records + begin, end - begin}});
+}
+
+/* A loop, or a join that splits anywhere. A fork has ended all its records, or begun none. */
+static int fork_somehow(part_t part) {
+    dice_t *dice = &part.dice;
+    int result;
+    if (one_in(dice, 3)) {
+        size_t chunk = below(dice, part.run.count);
+        result = pool_fork_for(the_pool, 0, part.run.count, chunk, run_chunk, &part);
+    } else {
+        part_t b = {fork_dice(dice), part.run}, a = {.dice = fork_dice(dice)};
+        a.run = take(&b.run, below(dice, part.run.count));
+        result = pool_fork_join(the_pool, run_part, &a, run_part, &b);
+    }
+    if (result != 0) CHECK_EQ(result, EPIPE);
+    CHECK_EQ(audit(part.run).of[BLANK], result == 0 ? 0 : part.run.count);
+    return result;
+}
+
+static void fork_from_outside(dice_t *dice, run_t run) {
+    int result = fork_somehow((part_t){fork_dice(dice), run});
+    for (size_t i = 0; result != 0 && i < run.count; i++)
+        note_result(open_record(&run.records[i]), result);
+}
+
+/* A task that forks over its children. Its record's key seeds the dice. */
+static void run_forking_parent(void *arg) {
+    record_t *parent = arg;
+    end_record(parent, RAN);
+    run_part(&(part_t){{parent->key}, {parent + 1, parent->children}});
+}
+
+static void fork_from_a_task(dice_t *dice, run_t run) {
+    run.records->children = run.count - 1;
+    run.records->key = roll(dice);
+    note_result(run.records, pool_submit(the_pool, run_forking_parent, open_record(run.records)));
+}
+
 void submit_somehow(dice_t *dice, run_t run, bool only_items) {
-    switch (below(dice, only_items ? 6 : 7)) {
+    switch (below(dice, only_items ? 8 : 9)) {
     case 0: plain_tasks(dice, run); break;
     case 1: batch(dice, run); break;
     case 2: handles_and_a_token(dice, run); break;
     case 3: from_a_task(dice, run); break;
     case 4: group_of_jobs(dice, run); break;
     case 5: keyed_tasks(dice, run); break;
+    case 6: fork_from_outside(dice, run); break;
+    case 7: fork_from_a_task(dice, run); break;
     default: parallel_for(dice, run);
     }
 }

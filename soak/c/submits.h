@@ -16,6 +16,9 @@ enum { COMMON_KEYS = 5 };
 /* How many calls of `release` the accepted tasks are still owed. */
 extern atomic_long releases_owed;
 
+/* How many items of this round ran as parts of forks, which the pool does not count. */
+extern atomic_long ran_in_forks;
+
 /* The pool's drop handler. */
 void drop_task(pool_task_fn task, void *record, int reason, void *context);
 
