@@ -135,23 +135,23 @@ static void through_a_recursion(void) {
     OK(pool_shutdown(&pool));
 }
 
-static void bump_and_arrive(void *done) {
-    shared++;
-    arrive(done);
-}
+static long bumped_by_a_thief;
 
-static void *fork_from_this_thread(void *done) {
-    join_with_steal(&pool, nothing, NULL, bump_and_arrive, done);
+static void *fork_and_shut_down(void *done) {
+    join_with_steal(&pool, nothing, NULL, bump, &bumped_by_a_thief);
+    OK(pool_shutdown(&pool));
+    arrive(done);
     return NULL;
 }
 
+/* To a second shutdown, since the first joins the workers, which the sanitizer sees by itself. */
 static void from_a_stolen_half_to_a_shutdown(void) {
     long done = 0;
     OK(pool_init(&pool, 1));
-    pthread_t caller = start_thread(fork_from_this_thread, &done);
+    pthread_t caller = start_thread(fork_and_shut_down, &done);
     await_arrivals(&done, 1);
     OK(pool_shutdown(&pool));
-    CHECK_EQ(shared, 1);
+    CHECK_EQ(bumped_by_a_thief, 1);
     join_thread(caller);
 }
 
