@@ -3,7 +3,7 @@
 # whose arguments are the stages.
 
 packages='g++ make git cmake pkg-config shellcheck valgrind curl groff-base
-    libmicrohttpd-dev libglib2.0-dev libuv1-dev libtbb-dev libconcurrentqueue-dev
+    libmicrohttpd-dev libglib2.0-dev libuv1-dev libtbb-dev libconcurrentqueue-dev libpthreadpool-dev
     default-jdk-headless libreactive-streams-java testng'
 tools=${XDG_CACHE_HOME:-$HOME/.cache}/weir-ci
 

@@ -30,10 +30,17 @@ rm -rf "$tree/benches"
 tar -cf - --format posix --exclude benches/target benches | tar -xf - -C "$tree"
 
 features=
-grep -rq 'pub fn fair(' "$tree/crates/pool/src" || features=--no-default-features
+if grep -rq 'pub fn fair(' "$tree/crates/pool/src"; then features=fair; fi
+if grep -rq 'pub fn fork_for(' "$tree/crates/pool/src"; then
+    features="$features fork"
+    # Weir's forks are called from C by this library, which uses whichever libweir.so is loaded.
+    mkdir -p "$tree/build/bench"
+    cp build/bench/libfork_weir.so "$tree/build/bench"
+fi
 
 # Cargo tells workspaces apart by relative paths only, so the two trees cannot share its output.
 export CARGO_TARGET_DIR="$out/target"
-$CARGO build --manifest-path "$tree/benches/Cargo.toml" --profile compare --bin compare $features
+$CARGO build --manifest-path "$tree/benches/Cargo.toml" --profile compare --bin compare \
+    --no-default-features --features "$features"
 ln -sf "$CARGO_TARGET_DIR/compare/compare" "$out/compare"
 [ $# -eq 0 ] || make -C "$tree" "$@"

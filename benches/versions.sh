@@ -12,10 +12,12 @@ for package in glib-2.0 libuv tbb; do
         echo "$package $version"
     fi
 done
-# Neither pkg-config nor this library's headers know its version.
-if version=$(dpkg-query --show --showformat '${Version}' libconcurrentqueue-dev 2>/dev/null); then
-    [ -z "$version" ] || echo "concurrentqueue ${version%%[+-]*}"
-fi
+# Neither pkg-config nor these libraries' headers know their versions.
+for library in concurrentqueue pthreadpool; do
+    if version=$(dpkg-query --show --showformat '${Version}' "lib$library-dev" 2>/dev/null); then
+        [ -z "$version" ] || echo "$library ${version%%[+-]*}"
+    fi
+done
 $CARGO tree "$@" --manifest-path benches/Cargo.toml --package weir-benches --package weir-bench-peers \
     --edges normal --depth 1 --prefix none |
     awk 'NF && $1 !~ /^(weir-bench|libloading|crc32fast)/ { print $1, substr($2, 2) }' | sort -u

@@ -19,18 +19,34 @@ BENCH_PACKAGE_FLAGS = $(if $(PACKAGE),$(patsubst -I%,-isystem %,$(shell $(PKG_CO
 BENCH_PEERS := pthread thread_per_task \
 	$(call bench_has,glib-2.0,gthreadpool) $(call bench_has,libuv,libuv) $(call bench_has,tbb,onetbb) \
 	$(call bench_has_header,concurrentqueue/blockingconcurrentqueue.h,moodycamel)
-BENCH_LIBRARIES := $(BENCH_PEERS:%=$(BENCH)/lib%_peer.so) $(BENCH)/libcount_allocations.so
+# OpenMP's header lies among the compiler's own.
+BENCH_FORKS := weir serial $(call bench_has,tbb,onetbb) $(call bench_has_header,pthreadpool.h,pthreadpool) \
+	$(if $(wildcard $(shell $(CC) -print-file-name=include/omp.h 2>/dev/null)),openmp)
+BENCH_FORK_INPUTS := benches/c/fork/peer.h benches/c/fork/recursions.h $(BENCH_INPUTS)
+BENCH_LIBRARIES := $(BENCH_PEERS:%=$(BENCH)/lib%_peer.so) $(BENCH_FORKS:%=$(BENCH)/libfork_%.so) \
+	$(BENCH)/libcount_allocations.so
 BENCH_CHECKSUMS := $(patsubst %,$(BENCH)/checksum_%,$(filter pthread gthreadpool,$(BENCH_PEERS)))
 
 $(BENCH)/libgthreadpool_peer.so $(BENCH)/checksum_gthreadpool: private PACKAGE := glib-2.0
 $(BENCH)/liblibuv_peer.so: private PACKAGE := libuv
-$(BENCH)/libonetbb_peer.so: private PACKAGE := tbb
+$(BENCH)/libonetbb_peer.so $(BENCH)/libfork_onetbb.so: private PACKAGE := tbb
+$(BENCH)/libfork_openmp.so: private BENCH_PACKAGE_FLAGS := -fopenmp
+$(BENCH)/libfork_pthreadpool.so: private BENCH_PACKAGE_FLAGS := -lpthreadpool
+$(BENCH)/libfork_weir.so: include/weir.h
 
 $(BENCH)/lib%_peer.so: benches/c/%.c $(BENCH_INPUTS) | need-cc
 	@mkdir -p $(@D)
 	$(COMPILE_C) -shared -fPIC $< -o $@ $(BENCH_PACKAGE_FLAGS)
 
 $(BENCH)/lib%_peer.so: benches/c/%.cpp $(BENCH_INPUTS) | need-c++
+	@mkdir -p $(@D)
+	$(COMPILE_CXX) -shared -fPIC $< -o $@ $(BENCH_PACKAGE_FLAGS)
+
+$(BENCH)/libfork_%.so: benches/c/fork/%.c $(BENCH_FORK_INPUTS) | need-cc
+	@mkdir -p $(@D)
+	$(COMPILE_C) -shared -fPIC $< -o $@ $(BENCH_PACKAGE_FLAGS)
+
+$(BENCH)/libfork_%.so: benches/c/fork/%.cpp $(BENCH_FORK_INPUTS) | need-c++
 	@mkdir -p $(@D)
 	$(COMPILE_CXX) -shared -fPIC $< -o $@ $(BENCH_PACKAGE_FLAGS)
 

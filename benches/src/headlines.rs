@@ -39,6 +39,16 @@ pub const ALL: &[Headline] = &[
         contender: "weir-fair",
     },
     Headline {
+        title: "fib(30) by `join` with no cut-off, per join",
+        cell: "fork/fib/rust",
+        contender: "weir",
+    },
+    Headline {
+        title: "A `pool_fork_for` over 10,000 cheap indices from C, per loop",
+        cell: "fork/loop/10k",
+        contender: "weir-c",
+    },
+    Headline {
         title: "The `checksum` example, per file",
         cell: "checksum/quiet",
         contender: "weir-c",

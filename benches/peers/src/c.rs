@@ -4,6 +4,7 @@ use std::ffi::{c_int, c_void};
 use std::mem::{ManuallyDrop, MaybeUninit};
 use std::path::Path;
 
+use libloading::os::unix;
 use weir_bench_harness::workload::pool::Pool;
 
 /// A task's `void *`. It may hold a closure's padding, so it need not be initialised.
@@ -53,6 +54,17 @@ impl Library {
         Self(ManuallyDrop::new(
             library.unwrap_or_else(|error| panic!("{error}")),
         ))
+    }
+
+    /// Loads a library for good, and lets those that are loaded later call its functions.
+    ///
+    /// # Panics
+    /// If it cannot be loaded.
+    pub fn load_for_others(path: &Path) {
+        // SAFETY: as in `load`.
+        let library =
+            unsafe { unix::Library::open(Some(path), unix::RTLD_NOW | unix::RTLD_GLOBAL) };
+        std::mem::forget(library.unwrap_or_else(|error| panic!("{error}")));
     }
 
     /// # Safety

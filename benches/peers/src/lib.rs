@@ -6,6 +6,7 @@
 pub mod c;
 mod channel_pools;
 pub mod checksum;
+pub mod fork;
 pub mod libweir;
 pub mod pools;
 pub mod queues;

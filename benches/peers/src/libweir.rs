@@ -35,7 +35,7 @@ pub fn contender(mode: Mode, load: Load, shape: Shape) -> Contender {
     .needs(&path(), "run `make lib`")
 }
 
-fn path() -> PathBuf {
+pub(crate) fn path() -> PathBuf {
     built("lib/libweir.so")
 }
 

@@ -157,7 +157,7 @@ pub fn serial() -> [Contender; 2] {
     ]
 }
 
-fn rayon(workers: usize) -> rayon::ThreadPool {
+pub(crate) fn rayon(workers: usize) -> rayon::ThreadPool {
     rayon::ThreadPoolBuilder::new()
         .num_threads(workers)
         .build()

@@ -14,6 +14,8 @@ suites! {
     pool,
     handles,
     groups,
+    #[cfg(feature = "fork")]
+    fork,
     queue,
     overload,
     target,
