@@ -1,8 +1,10 @@
-//! A bounded pool allocates nothing per task. This has a binary of its own, for its allocator.
+//! A bounded pool allocates nothing per task, and no pool does per fork. This has a binary of its own,
+//! for its allocator.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::hint::black_box;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Barrier, Mutex};
 use std::time::Duration;
 
 use weir_pool::{Overflow, Pool};
@@ -12,6 +14,9 @@ const TASKS: usize = 20_000;
 const FIXED: usize = 64;
 
 static ALLOCATIONS: AtomicUsize = AtomicUsize::new(0);
+
+/// The count is the whole process's, so the tests take turns.
+static TURN: Mutex<()> = Mutex::new(());
 
 struct Counting;
 
@@ -48,13 +53,13 @@ fn allocations<const WORDS: usize>(overflow: Overflow, capacity: usize) -> usize
 #[test]
 fn small_closures_take_no_allocation_and_larger_ones_few() {
     use Overflow::{Block, CallerRuns, DropNewest, DropOldest, Fail};
+    let _turn = TURN.lock();
     for overflow in [Block, DropNewest, DropOldest, Fail, CallerRuns] {
         for capacity in [4, 1024] {
             let count = allocations::<3>(overflow, capacity);
             assert!(count <= FIXED, "{count} under {overflow:?} at {capacity}");
         }
     }
-    // In this test, since the count is the whole process's.
     for run in [allocations::<4>, allocations::<64>] {
         // The best of several: nothing is reused while a worker is preempted in shelving a block.
         let count = (0..5).map(|_| run(Block, 4)).min().unwrap();
@@ -67,4 +72,22 @@ fn small_closures_take_no_allocation_and_larger_ones_few() {
         allocations::<65>(Block, 1024) >= TASKS,
         "nothing is counted"
     );
+}
+
+#[test]
+fn forks_take_no_allocation_whether_or_not_they_are_stolen() {
+    let _turn = TURN.lock();
+    let (pool, both) = (Pool::bounded(2, 4).unwrap(), Barrier::new(2));
+    let (large, mut numbers) = ([0_usize; 100], [0; 100]);
+    let mut round = || {
+        pool.join(|| pool.join(|| (), || ()), move || black_box(large));
+        pool.join(|| both.wait(), || both.wait());
+        pool.fork_for(0..2, 1, |_| _ = both.wait());
+        pool.fork_chunks(&mut numbers, 0, |start, chunk| chunk.fill(start));
+    };
+    (0..100).for_each(|_| round());
+    let before = ALLOCATIONS.load(Relaxed);
+    (0..10 * FIXED).for_each(|_| round());
+    let count = ALLOCATIONS.load(Relaxed) - before;
+    assert!(count <= FIXED, "{count} allocations");
 }

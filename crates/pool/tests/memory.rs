@@ -6,7 +6,7 @@ mod common;
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, PoisonError, mpsc};
+use std::sync::{Barrier, Mutex, MutexGuard, PoisonError, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -407,4 +407,40 @@ fn a_burst_of_keys_is_given_back() {
     // The pool keeps the sub-queues of about this many keys for the next ones.
     burst(2000);
     assert_returns(|| burst(BURST));
+}
+
+#[test]
+fn forks_that_nobody_takes_leave_nothing() {
+    while_busy(bounded(), |pool| {
+        here_and_outside(|| {
+            assert_flat(|| _ = pool.join(|| pool.fork_map(&[1, 2], u8::to_string), String::new));
+        });
+    });
+}
+
+/// Each thread forks once and ends, so the pool has to reuse what it keeps for a thread that forks.
+#[test]
+fn stolen_forks_from_ever_new_threads_leave_nothing() {
+    let _turn = take_turn();
+    let (pool, both) = (bounded().workers(2).build().unwrap(), Barrier::new(2));
+    assert_flat_for(500, || {
+        _ = outside(|| pool.join(|| both.wait(), || both.wait()))
+    });
+}
+
+#[test]
+fn a_recursion_takes_no_memory_for_its_forks() {
+    fn most_live(pool: &Submitter, depth: u32) -> usize {
+        if depth == 0 {
+            return LIVE_BYTES.load(Relaxed);
+        }
+        let half = || most_live(pool, depth - 1);
+        let (a, b) = pool.join(half, half);
+        a.max(b)
+    }
+    let _turn = take_turn();
+    let pool = bounded().workers(2).build().unwrap();
+    let before = LIVE_BYTES.load(Relaxed);
+    let grown = most_live(&pool, 17).saturating_sub(before);
+    assert!(grown <= SLACK, "{grown} bytes");
 }

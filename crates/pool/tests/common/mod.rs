@@ -1,6 +1,9 @@
 //! What the test programs share. Every wait in here fails rather than hangs.
 #![allow(dead_code, reason = "each test uses only a part")]
 
+#[cfg(target_os = "linux")]
+pub mod process;
+
 use std::io::{self, Write};
 use std::panic::resume_unwind;
 use std::sync::mpsc::{self, RecvTimeoutError};

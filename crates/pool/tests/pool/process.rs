@@ -1,53 +1,21 @@
 //! What shows only in a whole process: its threads, limits and forks. Each test runs in one alone.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
-use std::{env, fs, thread};
+use std::{fs, thread};
 
 use weir_pool::{Error, GroupError, Overflow, Pool, Refusal, Repeat, Stats, Submitter};
 
+use crate::common::process::{STACK, alone, await_others_asleep, forked, threads};
 use crate::kinds::{Kind, Tasks};
 use crate::rig::{BRIEF, LONG, Log, Rig, Watchdog, assert_err, eventually, sized};
-
-/// The stack of every thread in the tests of failure to start one. It dwarfs all other memory, so a
-/// limit on the address space is a limit on threads.
-const STACK: usize = 256 << 20;
-
-/// Runs the calling test again in a new process, where `test` is called.
-fn alone(test: impl FnOnce()) {
-    const MARK: &str = "WEIR_TEST_ALONE";
-    if env::var_os(MARK).is_some() {
-        return test();
-    }
-    let output = Command::new(env::current_exe().unwrap())
-        .args([thread::current().name().unwrap(), "--exact", "--nocapture"])
-        .envs([
-            (MARK, "1"),
-            ("MALLOC_ARENA_MAX", "1"),
-            ("RUST_BACKTRACE", "1"),
-        ])
-        .env("RUST_MIN_STACK", STACK.to_string())
-        .output()
-        .unwrap();
-    let [out, err] = [&output.stdout, &output.stderr].map(|text| String::from_utf8_lossy(text));
-    let passed = output.status.success() && out.contains(" 1 passed");
-    assert!(passed, "{}\n{out}{err}", output.status);
-}
 
 /// A number from a `status` file of /proc.
 fn field(status: &str, name: &str) -> u64 {
     let line = status.lines().find_map(|line| line.strip_prefix(name));
     let number = line.unwrap().split_whitespace().next();
     number.unwrap().parse().unwrap()
-}
-
-/// The `status` of each thread.
-fn threads() -> impl Iterator<Item = String> {
-    let threads = fs::read_dir("/proc/self/task").unwrap().flatten();
-    threads.flat_map(|thread| fs::read_to_string(thread.path().join("status")))
 }
 
 fn weirs_threads() -> Vec<String> {
@@ -274,26 +242,6 @@ fn the_default_size_is_the_cpus_that_the_process_may_use() {
         rig.queue(0..200);
         assert_eq!(rig.finish().completed, 200);
     });
-}
-
-/// Calls `child` in a forked process, and checks that it returns in time.
-fn forked(child: impl FnOnce()) {
-    // SAFETY: the child runs only `child`, which needs no lock but the allocator's, and exits.
-    unsafe {
-        let pid = libc::fork();
-        assert!(pid >= 0);
-        if pid == 0 {
-            libc::alarm(LONG.as_secs() as u32);
-            libc::_exit(catch_unwind(AssertUnwindSafe(child)).is_err().into());
-        }
-        let mut status = -1;
-        assert_eq!((libc::waitpid(pid, &mut status, 0), status), (pid, 0));
-    }
-}
-
-/// A thread holds a lock of std's while it starts, which a child forked then would inherit.
-fn await_others_asleep() {
-    eventually(|| threads().filter(|s| !s.contains("State:\tS")).count() == 1);
 }
 
 /// Whether ThreadSanitizer is in use, which lets no thread start after a fork.

@@ -1,0 +1,154 @@
+//! A half that waits for the pool's jobs, on a pool whose one worker is busy with the fork.
+//!
+//! If the caller has stolen the half, the worker is waiting for it, and must still be the one to run them.
+
+use std::time::Duration;
+
+use weir_pool::{Error, GroupError, Overflow, Submitter, TaskError, worker_index};
+
+use crate::common::{BRIEFLY, Watchdog, quiet_panic};
+use crate::steals::{fork_in_every_way, panic_of, pool_of, sized, stolen, stolen_back};
+use crate::support::{Log, group, limited, on_worker, pool, under_each_policy};
+
+/// Calls `half` on the worker, on the caller, in a fork of the caller's inside that, and further down.
+fn on_each_thief(pool: &Submitter, half: impl Fn() + Sync) {
+    stolen(pool, &half);
+    stolen_back(pool, &half);
+    stolen_back(pool, || pool.join(&half, &half));
+    stolen_back(pool, || stolen_back(pool, &half));
+}
+
+fn assert_on_worker() {
+    assert_eq!(worker_index(), Some(0));
+}
+
+#[test]
+fn a_half_waits_for_a_handle() {
+    let _watchdog = Watchdog::new();
+    let pool = pool_of(1);
+    on_each_thief(&pool, || {
+        assert_eq!(pool.spawn(worker_index).unwrap().wait().unwrap(), Some(0));
+        let delayed = pool.task().delay(BRIEFLY).spawn(worker_index);
+        assert_eq!(delayed.unwrap().wait().unwrap(), Some(0));
+        let failed = pool.spawn(|| quiet_panic(1_u32)).unwrap().wait();
+        assert!(matches!(failed, Err(TaskError::Panicked(_))));
+    });
+}
+
+#[test]
+fn a_half_waits_for_a_task_behind_others_of_its_key() {
+    let _watchdog = Watchdog::new();
+    let pool = sized(1).fair(true).key_limit(1).build().unwrap();
+    stolen_back(&pool, || {
+        let order = Log::default();
+        let [_first, second] = [0, 1].map(|n| pool.task().key(1).spawn(order.job(n)).unwrap());
+        second.wait().unwrap().unwrap();
+        assert_eq!(order.read(), [0, 1]);
+    });
+}
+
+#[test]
+fn a_half_waits_for_a_group() {
+    let _watchdog = Watchdog::new();
+    let pool = pool_of(1);
+    on_each_thief(&pool, || {
+        for jobs in [group(&pool), limited(&pool, 1)] {
+            let ran = Log::default();
+            for job in (0..5).map(|number| ran.job(number)) {
+                jobs.submit(|| {
+                    assert_on_worker();
+                    job()
+                })
+                .unwrap();
+            }
+            jobs.wait().unwrap();
+            assert_eq!(ran.sorted(), [0, 1, 2, 3, 4]);
+        }
+    });
+}
+
+#[test]
+fn a_half_runs_a_scope_or_a_parallel_for() {
+    let _watchdog = Watchdog::new();
+    let pool = pool_of(1);
+    on_each_thief(&pool, || {
+        let mut indices = [None; 2];
+        let [outer, inner] = &mut indices;
+        let scoped = pool.scope(|scope| {
+            scope.spawn(|| {
+                (
+                    *outer = worker_index(),
+                    scope.spawn(|| *inner = worker_index()),
+                )
+                    .1
+            });
+        });
+        assert_eq!((scoped.unwrap(), indices), ((), [Some(0); 2]));
+        let ran = Log::default();
+        (pool.parallel_for(0..5, 1, |_| {
+            assert_on_worker();
+            ran.add(0)
+        }))
+        .unwrap();
+        assert_eq!(ran.read().len(), 5);
+        assert_eq!(
+            panic_of(|| pool.scope(|scope| scope.spawn(|| quiet_panic(1_u32)))),
+            1
+        );
+    });
+}
+
+#[test]
+fn a_job_that_is_run_for_a_half_can_fork_and_wait_in_turn() {
+    let _watchdog = Watchdog::new();
+    let pool = pool_of(1);
+    let job = || {
+        fork_in_every_way(&pool);
+        stolen(&pool, || {
+            pool.spawn(assert_on_worker).unwrap().wait().unwrap()
+        });
+    };
+    stolen_back(&pool, || pool.scope(|scope| scope.spawn(job)).unwrap());
+}
+
+#[test]
+fn a_timed_wait_in_a_half_runs_nothing() {
+    let _watchdog = Watchdog::new();
+    let pool = pool_of(1);
+    stolen_back(&pool, || {
+        let mut task = pool.spawn(|| ()).unwrap();
+        assert!(task.wait_timeout(Duration::from_nanos(1)).is_none());
+        task.wait().unwrap();
+    });
+}
+
+#[test]
+fn a_half_cannot_wait_for_the_group_of_the_job_that_forked() {
+    let _watchdog = Watchdog::new();
+    let pool = pool_of(2);
+    on_worker(&pool, |pool| {
+        let jobs = std::sync::Arc::new(group(pool));
+        let (own, inside) = (jobs.clone(), pool.clone());
+        let job = move || match stolen(&inside, || own.wait()) {
+            Err(GroupError::Wait(Error::Deadlock)) => Ok(()),
+            _ => Err(0),
+        };
+        jobs.submit(job).unwrap();
+        jobs.wait().unwrap();
+    });
+}
+
+#[test]
+fn a_half_that_submits_to_a_full_pool_does_not_wait_for_room() {
+    under_each_policy(|policy| {
+        let pool = pool(1, 1, policy);
+        on_each_thief(&pool, || {
+            for outcome in (0..5).map(|_| pool.submit(|| {})) {
+                assert!(outcome.is_ok() || policy == Overflow::Fail);
+            }
+        });
+        pool.wait().unwrap();
+        let stats = pool.stats();
+        assert_eq!(stats.completed + stats.dropped + stats.rejected, 25);
+    });
+}
