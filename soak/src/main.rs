@@ -7,6 +7,7 @@
 mod book;
 mod dice;
 mod footprint;
+mod forks;
 mod held;
 mod keys;
 mod memory;

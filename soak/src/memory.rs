@@ -19,6 +19,7 @@ use weir_pool::{
 use crate::book::{Fate, Item, Record, Records, Totals};
 use crate::dice::Dice;
 use crate::footprint::heap;
+use crate::forks;
 use crate::held::HeldWorker;
 
 /// The items in a round that is not in bulk. They are enough to show a leak of 16 bytes for each.
@@ -44,6 +45,7 @@ enum Way {
     Scope,
     ParallelFor,
     PeriodicWait,
+    Fork,
     HandleCancel,
     TokenCancel,
     GroupCancel,
@@ -52,7 +54,7 @@ enum Way {
 }
 
 impl Way {
-    const ALL: [Self; 10] = {
+    const ALL: [Self; 11] = {
         use Way::*;
         [
             SpawnAndWait,
@@ -60,6 +62,7 @@ impl Way {
             Scope,
             ParallelFor,
             PeriodicWait,
+            Fork,
             HandleCancel,
             TokenCancel,
             GroupCancel,
@@ -181,13 +184,14 @@ impl Actor {
             Way::Scope => self.scope(run),
             Way::ParallelFor => self.parallel_for(run),
             Way::PeriodicWait => self.wait_for_periodic(run),
+            Way::Fork => forks::run_all(&mut self.dice, run, &self.pool),
             Way::HandleCancel => self.cancel_handles(run),
             Way::TokenCancel => self.cancel_token(run),
             Way::GroupCancel => self.cancel_group(run),
             Way::PeriodicCancel => self.cancel_periodic(run),
             Way::Expiry => return self.leave_to_expire(run),
         }
-        let due = if self.way.needs_a_worker() {
+        let due = if self.way.needs_a_worker() || self.way == Way::Fork {
             Fate::Ran
         } else {
             Fate::Cancelled

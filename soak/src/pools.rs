@@ -14,20 +14,22 @@ use weir_pool::{
 
 use crate::book::{Fate, Record, Records, Totals};
 use crate::dice::{Dice, ROOMY, planned_panic, poll_once};
+use crate::forks;
 use crate::keys::Keys;
 
 /// With `bulk`, a roomy pool runs all of `records` as plain tasks.
 pub fn round(dice: &mut Dice, records: Records, bulk: bool) {
     let keys = &Arc::new(Keys::new(dice));
     let pool = build_for(keys, dice, bulk);
-    // Scopes, loops and schedules queue jobs that are not items, so the counts no longer match.
+    // Scopes, loops and schedules queue jobs that are not items, and forks run items that are not jobs,
+    // so the counts no longer match.
     let only_items = bulk || dice.one_in(2);
     let ways = if bulk {
         2
     } else if only_items {
         11
     } else {
-        14
+        19
     };
     let share = records.len().div_ceil(dice.up_to(4));
 
@@ -126,6 +128,9 @@ fn build_for(keys: &Keys, dice: &mut Dice, bulk: bool) -> Pool {
     if !bulk && dice.one_in(8) {
         builder = builder.max_wait(dice.moment());
     }
+    if dice.one_in(8) {
+        builder = builder.spin(dice.moment());
+    }
     keys.configure(builder).build().unwrap()
 }
 
@@ -203,8 +208,33 @@ fn submit(way: usize, dice: &mut Dice, run: Records, pool: &Submitter) {
         10 => from_a_task(dice, run, pool),
         11 => scope(dice, run, pool),
         12 => parallel_for(dice, run, pool),
-        _ => schedule(dice, &run[0], pool),
+        13 => schedule(dice, &run[0], pool),
+        14 | 15 => fork_from_a_task(dice, run, pool),
+        _ => fork(dice, run, pool),
     }
+}
+
+/// Splits `run` among forks. A leaf may be on any thread, so it does only what a task may do.
+fn fork(dice: &mut Dice, run: Records, pool: &Submitter) {
+    let other = dice.one_in(16).then(|| build(dice, false));
+    let other = other.as_deref().unwrap_or(pool);
+    forks::recurse(dice, run, pool, &|dice, part| match dice.below(6) {
+        0 => children(part, pool),
+        1 => submit(dice.pick(&[0, 1, 3, 7, 9, 10, 11, 12]), dice, part, pool),
+        2 => forks::map(dice, part, pool),
+        3 => forks::run_all(dice, part, other),
+        _ => forks::run_all(dice, part, pool),
+    });
+}
+
+fn fork_from_a_task(dice: &mut Dice, run: Records, pool: &Submitter) {
+    let (item, mut dice, inner) = (run[0].item(), dice.fork(), pool.clone());
+    Fate::Refused.befall(pool.submit(move || {
+        item.run();
+        if run.len() > 1 {
+            fork(&mut dice, &run[1..], &inner);
+        }
+    }));
 }
 
 /// Has one task submit the rest of `run` to its own pool.
