@@ -5,10 +5,12 @@
 
 mod capacity;
 mod elastic;
+mod fork;
 mod group;
 mod handle;
 mod idle;
 mod keys;
+mod offers;
 mod orders;
 mod race;
 mod sequence;

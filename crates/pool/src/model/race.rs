@@ -61,7 +61,8 @@ pub(super) fn blocked(pool: &Arc<Pool>, f: impl FnOnce(&Pool) + Send + 'static) 
     other
 }
 
-fn spawn<R: Send + 'static>(
+/// Calls `f` on another thread, which has room on its stack for a pool's calls.
+pub(super) fn spawn<R: Send + 'static>(
     pool: &Arc<Pool>,
     f: impl FnOnce(&Pool) -> R + Send + 'static,
 ) -> JoinHandle<R> {
