@@ -160,3 +160,16 @@ fn a_caller_that_stands_in_for_the_worker_has_it_run_a_task() {
         assert_eq!(ran.get(), 1);
     });
 }
+
+/// The same when the half is on another pool's worker, and the offer of help is made in that pool.
+#[test]
+fn a_thief_in_another_pool_has_the_owner_run_a_task() {
+    check(1, || {
+        let (own, other, ran) = (asleep(sized(1, 1)), asleep(sized(1, 1)), Count::default());
+        let (inside, other_inside, task) = (own.submitter(), Arc::clone(&other), ran.task());
+        let wait = move || inside.spawn(task).unwrap().wait().unwrap();
+        let forker = own.spawn(move || join_stolen(&other_inside, wait));
+        forker.unwrap().wait().unwrap();
+        assert_eq!(ran.get(), 1);
+    });
+}

@@ -11,7 +11,7 @@ use loom::thread;
 use super::race::{check_race, spawn};
 use super::{Count, Meeting, Modelled, check, let_workers_sleep, start};
 use crate::Pool;
-use crate::offers::{Forker, Stealable, Stolen};
+use crate::offers::Stolen;
 
 /// A count of plain memory, which fails the model if two uses of it are not ordered.
 #[derive(Default)]
@@ -28,12 +28,6 @@ impl Plain {
             *count += 1;
             *count
         })
-    }
-}
-
-impl Stealable for Plain {
-    fn run(&self, _: usize, _: &dyn Fn() -> bool) -> bool {
-        self.bump() == 1
     }
 }
 
@@ -56,7 +50,7 @@ fn await_offer(pool: &Pool) -> Stolen<'_> {
 
 /// Works on an offer and lets its owner go on. A thief that `must_leave` runs only one chunk of a loop.
 fn run(pool: &Pool, mut stolen: Stolen<'_>, must_leave: bool) {
-    stolen.run(&pool.core.ledger, &pool.core.offers.claim(), &|| must_leave);
+    stolen.run(&pool.core.offers.claim(), &|| must_leave);
 }
 
 /// Looks for an offer once, and returns whether it has worked on one.
@@ -336,15 +330,20 @@ fn the_lowest_error_wins_and_the_chunks_below_it_run() {
     });
 }
 
-/// That owner takes no lock, so it must not see the offer taken before it sees the thief counted.
+/// The owner's deque has enough until the thief comes, so the steal must tell the owner to offer again.
 #[test]
-fn delegated_work_has_ended_when_its_owner_goes_on() {
+fn an_owner_offers_a_pending_half_after_a_steal() {
     check_race(2, |race| {
         let owner = |pool: &Pool| {
-            let (core, work) = (&pool.core, Plain::default());
-            let outcome = Forker::with(&core.offers, &core.ledger, |forker| forker.delegate(&work));
-            assert!(outcome.is_ok() && work.bump() == 2);
+            let (outer, inner) = (Meeting::of(1), Meeting::of(1));
+            let later = || {
+                outer.wait();
+                pool.join(|| inner.wait(), || ());
+            };
+            pool.join(|| pool.join(later, inner.visitor()), outer.visitor());
         };
-        race.run(&threadless(1), owner, serve);
+        race.run(&threadless(1), owner, |pool| {
+            (0..2).for_each(|_| serve(pool))
+        });
     });
 }

@@ -1,6 +1,6 @@
 //! `is_cancelled` tells of the task that forked, on whichever thread a part runs.
 
-use weir_pool::{CancelToken, Error, Submitter, is_cancelled};
+use weir_pool::{CancelToken, Error, Pool, Submitter, is_cancelled};
 
 use crate::common::{BRIEFLY, Watchdog};
 use crate::steals::{join_stolen, pool_of, stolen, stolen_back};
@@ -64,10 +64,17 @@ fn a_half_that_is_running_sees_its_handle_or_group_cancelled() {
 }
 
 #[test]
-fn a_half_sees_an_immediate_shutdown() {
+fn a_half_sees_an_immediate_shutdown_of_its_tasks_pool() {
     let _watchdog = Watchdog::new();
-    let (pool, steps) = (pool_of(2), Log::default());
-    let (inside, met) = (pool.submitter(), steps.clone());
+    let (pool, other) = (pool_of(2), pool_of(1));
+    assert_sees_shutdown(&pool, pool.submitter());
+    assert_sees_shutdown(&pool_of(1), other.submitter());
+}
+
+/// Shuts `pool` down while one of its tasks has a half on a worker of `inside`.
+fn assert_sees_shutdown(pool: &Pool, inside: Submitter) {
+    let steps = Log::default();
+    let met = steps.clone();
     let task = pool.spawn(move || {
         stolen(&inside, || {
             met.meet(2);
@@ -95,45 +102,23 @@ fn a_half_on_another_pool_sees_its_tasks_token() {
     assert!(task.unwrap().wait().unwrap());
 }
 
-/// The worker runs the inner task as it waits, with a half of the outer one still pending.
+/// The other worker is held, so the one that forks runs the inner task as it waits for it.
 #[test]
 fn the_forks_of_a_task_that_is_run_inside_a_fork_are_its_own() {
     let _watchdog = Watchdog::new();
-    let (pool, held, taken) = (pool_of(2), Log::default(), Log::default());
-    on_worker(&pool, move |pool| {
-        let (token, inside, release) = (CancelToken::new(), pool.clone(), held.clone());
-        let own = token.clone();
+    on_worker(&pool_of(2), |pool| {
+        let (token, held) = (CancelToken::new(), Log::default());
+        let (own, inside, release) = (token.clone(), pool.clone(), held.clone());
         let inner = move || {
             own.cancel();
-            inside
-                .join(
-                    || {
-                        release.add(0);
-                        taken.await_len(1);
-                    },
-                    || {
-                        taken.add(0);
-                        is_cancelled()
-                    },
-                )
-                .1
+            release.add(0);
+            stolen(&inside, is_cancelled)
         };
-        let run_inner = || {
-            pool.task()
-                .token(&token)
-                .spawn(inner)
-                .unwrap()
-                .wait()
-                .unwrap()
-        };
-        // Two of these fill the deque, so the third is pending.
         let a = || {
-            pool.join(
-                || pool.join(|| pool.join(run_inner, is_cancelled), is_cancelled),
-                is_cancelled,
-            )
+            let task = pool.task().token(&token).spawn(inner).unwrap();
+            (task.wait().unwrap(), stolen(pool, is_cancelled))
         };
         let (seen, ()) = join_stolen(pool, a, || held.await_len(1));
-        assert_eq!(seen, (((true, false), false), false));
+        assert_eq!(seen, (true, false));
     });
 }

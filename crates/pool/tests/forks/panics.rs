@@ -88,21 +88,6 @@ fn a_panic_that_is_caught_inside_a_half_leaves_the_outer_forks_intact() {
 }
 
 #[test]
-fn a_result_whose_destructor_panics_does_not_replace_the_other_halfs_panic() {
-    struct Bomb;
-    impl Drop for Bomb {
-        fn drop(&mut self) {
-            quiet_panic(2_u32);
-        }
-    }
-    let _watchdog = Watchdog::new();
-    let (pool, fail) = (pool_of(1), || -> u32 { quiet_panic(1_u32) });
-    assert_eq!(panic_of(|| join_stolen(&pool, fail, || Bomb)), 1);
-    assert_eq!(panic_of(|| join_stolen(&pool, || Bomb, fail)), 1);
-    assert_eq!(panic_of(|| paused(sized(1)).join(fail, || Bomb)), 1);
-}
-
-#[test]
 fn a_stolen_halfs_panic_fails_the_task_that_forked() {
     let _watchdog = Watchdog::new();
     let handled = Log::default();

@@ -61,10 +61,9 @@ fn a_spinning_worker_follows_orders_and_timers() {
 }
 
 #[test]
-fn an_elastic_worker_retires_after_its_spin() {
+fn an_elastic_worker_retires_in_the_middle_of_its_spin() {
     let _watchdog = Watchdog::new();
-    let builder = Pool::builder().elastic(0, 3).idle_timeout(BRIEFLY);
-    let pool = builder.spin(BRIEFLY).build().unwrap();
+    let pool = spinning(Pool::builder().elastic(0, 3).idle_timeout(BRIEFLY));
     for _ in 0..2 {
         four_leaves_meet(&pool);
         eventually(|| pool.stats().workers == 0);

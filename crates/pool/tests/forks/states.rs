@@ -190,6 +190,14 @@ fn an_elastic_pool_shrinks_after_its_forks_and_grows_again() {
 }
 
 #[test]
+fn a_paused_elastic_pool_starts_no_worker_for_a_fork() {
+    let _watchdog = Watchdog::new();
+    let pool = paused(Pool::builder().elastic(0, 4));
+    fork_in_every_way(&pool);
+    assert_eq!(pool.stats().workers, 0);
+}
+
+#[test]
 fn forks_complete_although_no_worker_can_start() {
     let _watchdog = Watchdog::new();
     let builder = Pool::builder().elastic(0, 2).on_start(|_| Err("never"));

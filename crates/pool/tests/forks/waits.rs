@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use weir_pool::{Error, GroupError, Overflow, Submitter, TaskError, worker_index};
 
-use crate::common::{BRIEFLY, Watchdog, quiet_panic};
+use crate::common::{BRIEFLY, LONG, Watchdog, quiet_panic};
 use crate::steals::{fork_in_every_way, panic_of, pool_of, sized, stolen, stolen_back};
 use crate::support::{Log, group, limited, on_worker, pool, under_each_policy};
 
@@ -104,9 +104,8 @@ fn a_job_that_is_run_for_a_half_can_fork_and_wait_in_turn() {
     let pool = pool_of(1);
     let job = || {
         fork_in_every_way(&pool);
-        stolen(&pool, || {
-            pool.spawn(assert_on_worker).unwrap().wait().unwrap()
-        });
+        let wait = || pool.spawn(assert_on_worker).unwrap().wait().unwrap();
+        pool.join(wait, wait);
     };
     stolen_back(&pool, || pool.scope(|scope| scope.spawn(job)).unwrap());
 }
@@ -151,4 +150,49 @@ fn a_half_that_submits_to_a_full_pool_does_not_wait_for_room() {
         let stats = pool.stats();
         assert_eq!(stats.completed + stats.dropped + stats.rejected, 25);
     });
+}
+
+#[test]
+fn a_half_on_another_pool_waits_neither_for_its_tasks_pool_nor_for_room_in_it() {
+    let _watchdog = Watchdog::new();
+    let (own, other) = (&pool(1, 1, Overflow::Block), &pool_of(1));
+    let half = || {
+        (0..5).for_each(|_| own.submit_timeout(|| {}, LONG).unwrap());
+        assert!(matches!(own.wait_timeout(LONG), Err(Error::Deadlock)));
+    };
+    let task = || {
+        stolen(other, half);
+        stolen_back(other, half);
+    };
+    own.scope(|scope| scope.spawn(task)).unwrap();
+}
+
+#[test]
+fn a_half_on_another_pool_has_its_tasks_worker_run_what_it_waits_for() {
+    let _watchdog = Watchdog::new();
+    let (own, second, third) = (&pool_of(1), &pool_of(2), &pool_of(1));
+    let half = || {
+        assert_eq!(own.spawn(worker_index).unwrap().wait().unwrap(), Some(0));
+        own.scope(|scope| scope.spawn(assert_on_worker)).unwrap();
+    };
+    let task = || {
+        stolen(second, half);
+        stolen(second, || stolen(second, half));
+        stolen(second, || stolen(third, half));
+    };
+    own.scope(|scope| scope.spawn(task)).unwrap();
+}
+
+#[test]
+fn a_half_cannot_wait_for_a_later_task_of_its_own_serial_key() {
+    let _watchdog = Watchdog::new();
+    let pool = sized(2).fair(true).key_limit(1).build().unwrap();
+    let inside = pool.submitter();
+    let task = pool.task().key(1).spawn(move || {
+        stolen(&inside, || {
+            inside.task().key(1).spawn(|| ()).unwrap().wait()
+        })
+    });
+    let outcome = task.unwrap().wait().unwrap();
+    assert!(matches!(outcome, Err(TaskError::Deadlock)), "{outcome:?}");
 }
