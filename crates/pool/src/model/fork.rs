@@ -97,6 +97,22 @@ fn a_worker_leaves_a_loop_for_a_task_and_comes_back() {
     });
 }
 
+/// The worker goes from the last task straight to a half, which lasts until the wait has returned.
+#[test]
+fn a_wait_for_the_pool_does_not_wait_for_a_stolen_half() {
+    check(1, || {
+        let (pool, offered, waited) = (asleep(sized(1, 1)), Meeting::of(1), Meeting::of(1));
+        let (pool, awaited): (&Pool, _) = (&pool, offered.clone());
+        pool.submit(move || awaited.wait()).unwrap();
+        let a = || {
+            offered.arrive();
+            pool.wait().unwrap();
+            waited.arrive();
+        };
+        pool.join(a, || waited.wait());
+    });
+}
+
 /// The worker asks again under the deque's lock, since it may have found the offer after the pause.
 #[test]
 fn no_half_is_stolen_after_a_pause() {

@@ -93,6 +93,18 @@ fn a_later_fork_offers_the_oldest_half_that_is_pending() {
 }
 
 #[test]
+fn a_pending_half_is_offered_before_the_caller_starts_a_newer_one() {
+    let _watchdog = Watchdog::new();
+    let (pool, order) = (paused(sized(1)), Log::default());
+    let a = || {
+        pool.resume().unwrap();
+        order.await_len(1);
+    };
+    let innermost = || pool.join(a, || order.await_len(2));
+    pool.join(|| pool.join(innermost, || order.add(1)), || order.add(0));
+}
+
+#[test]
 fn a_recursion_gives_the_serial_result_on_any_pool() {
     let _watchdog = Watchdog::new();
     for workers in [1, 2, 3, 8] {
@@ -212,6 +224,18 @@ fn a_fork_inside_another_pools_goes_to_its_own_workers() {
         || (this_thread(), stolen(inner, this_thread)),
     );
     assert_eq!((first, second), (workers[1], (workers[0], workers[1])));
+}
+
+/// The outer pool has all the offers that it wants, which must not be held against the innermost fork.
+#[test]
+fn a_fork_may_return_to_the_outer_pool() {
+    let _watchdog = Watchdog::new();
+    let (outer, inner) = (paused(sized(1)), paused(sized(2)));
+    let innermost = || {
+        outer.resume().unwrap();
+        assert_eq!(stolen(&outer, worker_index), Some(0));
+    };
+    outer.join(|| inner.join(innermost, || ()), || ());
 }
 
 #[test]

@@ -183,6 +183,22 @@ fn a_half_on_another_pool_has_its_tasks_worker_run_what_it_waits_for() {
     own.scope(|scope| scope.spawn(task)).unwrap();
 }
 
+/// The task's worker is asleep, and too many steals away to hear of an ordinary offer.
+#[test]
+fn a_half_far_below_its_task_has_that_tasks_worker_run_what_it_waits_for() {
+    fn descend(pool: &Submitter, levels: u32, last: &(dyn Fn() + Sync)) {
+        match levels {
+            0 => last(),
+            _ => stolen(pool, || descend(pool, levels - 1, last)),
+        }
+    }
+    let _watchdog = Watchdog::new();
+    let (own, second, third) = (&pool_of(1), &pool_of(1), &pool_of(1));
+    let last = || own.spawn(assert_on_worker).unwrap().wait().unwrap();
+    let task = || stolen(second, || descend(third, 40, &last));
+    own.scope(|scope| scope.spawn(task)).unwrap();
+}
+
 #[test]
 fn a_half_cannot_wait_for_a_later_task_of_its_own_serial_key() {
     let _watchdog = Watchdog::new();
