@@ -2,13 +2,14 @@
 //!
 //! If the caller has stolen the half, the worker is waiting for it, and must still be the one to run them.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use weir_pool::{Error, GroupError, Overflow, Submitter, TaskError, worker_index};
 
 use crate::common::{BRIEFLY, LONG, Watchdog, quiet_panic};
 use crate::steals::{fork_in_every_way, panic_of, pool_of, sized, stolen, stolen_back};
-use crate::support::{Log, group, limited, on_worker, pool, under_each_policy};
+use crate::support::{Log, group, limited, pool, under_each_policy};
 
 /// Calls `half` on the worker, on the caller, in a fork of the caller's inside that, and further down.
 fn on_each_thief(pool: &Submitter, half: impl Fn() + Sync) {
@@ -125,16 +126,14 @@ fn a_timed_wait_in_a_half_runs_nothing() {
 fn a_half_cannot_wait_for_the_group_of_the_job_that_forked() {
     let _watchdog = Watchdog::new();
     let pool = pool_of(2);
-    on_worker(&pool, |pool| {
-        let jobs = std::sync::Arc::new(group(pool));
-        let (own, inside) = (jobs.clone(), pool.clone());
-        let job = move || match stolen(&inside, || own.wait()) {
-            Err(GroupError::Wait(Error::Deadlock)) => Ok(()),
-            _ => Err(0),
-        };
-        jobs.submit(job).unwrap();
-        jobs.wait().unwrap();
-    });
+    let jobs = Arc::new(group(&pool));
+    let (own, inside) = (jobs.clone(), pool.submitter());
+    let job = move || match stolen(&inside, || own.wait()) {
+        Err(GroupError::Wait(Error::Deadlock)) => Ok(()),
+        _ => Err(0),
+    };
+    jobs.submit(job).unwrap();
+    jobs.wait().unwrap();
 }
 
 #[test]
