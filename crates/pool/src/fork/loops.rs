@@ -8,6 +8,7 @@ use std::convert::Infallible;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
 
 use crossbeam_utils::CachePadded;
 use weir_queue::raw::sync::{AtomicUsize, Mutex, lock};
@@ -19,12 +20,19 @@ use crate::workers::Core;
 
 /// The parts lie on the caller's stack. More threads than this share them.
 const MOST_PARTS: usize = 8;
+/// If the pool has picked the size, a thread whose first chunk took less than this goes on to claim several
+/// at a time, up to this many, and to pass them to the body as one.
+const QUICK: Duration = Duration::from_micros(1);
+const MOST_MERGED: usize = 8;
+
+/// Runs the chunks with these numbers, and returns whether later ones are still wanted.
+type Body<'a> = dyn Fn(Range<usize>) -> bool + Sync + 'a;
 
 /// Its atomics only share out numbers, and the offer orders the rest, so they are Relaxed.
 struct Loop<'a> {
     core: &'a Core,
-    /// Runs the chunk with a number, and returns whether later ones are still wanted.
-    body: &'a (dyn Fn(usize) -> bool + Sync),
+    body: &'a Body<'a>,
+    may_merge: bool,
     parts: usize,
     chunks_per_part: usize,
     /// No chunk from this one on is started.
@@ -35,24 +43,37 @@ struct Loop<'a> {
 }
 
 impl Loop<'_> {
-    fn claim(&self, part: usize) -> Option<usize> {
+    /// Claims up to `most` chunks, but leaves half of the part's rest for other threads.
+    fn claim(&self, part: usize, most: usize) -> Option<Range<usize>> {
         let start = part * self.chunks_per_part;
         let len = (self.end.load(Relaxed).saturating_sub(start)).min(self.chunks_per_part);
-        let claimed = &self.claimed[part];
         // Looking first leaves the cache line of a finished part with its thread.
-        let index = (claimed.load(Relaxed) < len).then(|| claimed.fetch_add(1, Relaxed))?;
-        (index < len).then(|| start + index)
+        let left = len.saturating_sub(self.claimed[part].load(Relaxed));
+        let count = Some(left.div_ceil(2).min(most)).filter(|&count| count > 0)?;
+        let first = self.claimed[part].fetch_add(count, Relaxed);
+        (first < len).then(|| start + first..start + len.min(first + count))
     }
 
     fn run_chunks(&self, number: usize, must_leave: &dyn Fn() -> bool) -> bool {
-        let own = number % self.parts;
+        let (own, mut most) = (number % self.parts, 1);
+        let mut first_began = self.may_merge.then(Instant::now);
         for part in (own..self.parts).chain(0..own) {
-            while let Some(chunk) = self.claim(part) {
-                if !(self.body)(chunk) {
-                    self.end.fetch_min(chunk, Relaxed);
+            if self.claimed[part].load(Relaxed) > 0 {
+                // Its thread has not got through it, so its chunks may be slow.
+                most = 1;
+            }
+            while let Some(chunks) = self.claim(part, most) {
+                if !(self.body)(chunks.clone()) {
+                    self.end.fetch_min(chunks.start, Relaxed);
                 }
                 if number != 0 && must_leave() {
                     return false;
+                }
+                if first_began
+                    .take()
+                    .is_some_and(|time| time.elapsed() < QUICK)
+                {
+                    most = MOST_MERGED;
                 }
             }
         }
@@ -77,17 +98,18 @@ impl Stealable for Loop<'_> {
     }
 }
 
-/// Calls `body` with each number below `chunks`, but for those above one for which it has returned false.
-fn run_loop(core: &Core, chunks: usize, body: &(dyn Fn(usize) -> bool + Sync)) {
+/// Calls `body` with all the numbers below `chunks`, but for those above some for which it has returned false.
+fn run_loop(core: &Core, chunks: usize, may_merge: bool, body: &Body<'_>) {
     let threads = core.offers.workers().min(chunks);
     if threads <= 1 {
-        (0..chunks).all(body);
+        (0..chunks).all(|chunk| body(chunk..chunk + 1));
         return;
     }
     let parts = threads.min(MOST_PARTS);
     let work = Loop {
         core,
         body,
+        may_merge,
         parts,
         chunks_per_part: chunks.div_ceil(parts),
         end: AtomicUsize::new(chunks),
@@ -116,7 +138,7 @@ impl<T> Chunks<T> {
 
 impl Submitter {
     /// Cuts `range` into chunks of `chunk` indices, and calls `body` with each. The last chunk may be
-    /// shorter. If `chunk` is 0 the pool picks a size.
+    /// shorter. If `chunk` is 0 the pool picks the sizes.
     ///
     /// ```
     /// use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -151,7 +173,7 @@ impl Submitter {
     /// ```
     #[inline]
     pub fn fork_for(&self, range: Range<usize>, chunk: usize, body: impl Fn(Range<usize>) + Sync) {
-        let Ok(()) = self.try_fork_for(range, chunk, |chunk| {
+        let Ok(()) = self.try_fork_for(range, chunk, move |chunk| {
             body(chunk);
             Ok::<(), Infallible>(())
         });
@@ -186,11 +208,14 @@ impl Submitter {
             drop(lowest);
             drop(unwanted);
         };
-        run_loop(&self.core, range.len().div_ceil(size), &|number| {
-            let start = range.start + number * size;
-            let outcome = body(start..start + size.min(range.end - start));
-            outcome.map_err(|error| fail(number, error)).is_ok()
-        });
+        let (start, len, fail) = (range.start, range.len(), &fail);
+        // It holds copies, so that a thief has few cache lines to fetch.
+        let run = move |chunks: Range<usize>| {
+            let end = chunks.end.saturating_mul(size).min(len);
+            let outcome = body(start + chunks.start * size..start + end);
+            outcome.map_err(|error| fail(chunks.start, error)).is_ok()
+        };
+        run_loop(&self.core, len.div_ceil(size), chunk == 0, &run);
         let lowest = lock(&lowest).take();
         lowest.map_or(Ok(()), |(_, error)| Err(error))
     }
@@ -230,7 +255,7 @@ impl Submitter {
         chunk: usize,
         body: impl Fn(usize, &mut [T]) + Sync,
     ) {
-        let Ok(()) = self.try_fork_chunks(items, chunk, |start, chunk| {
+        let Ok(()) = self.try_fork_chunks(items, chunk, move |start, chunk| {
             body(start, chunk);
             Ok::<(), Infallible>(())
         });
@@ -252,7 +277,7 @@ impl Submitter {
         body: impl Fn(usize, &mut [T]) -> Result<(), E> + Sync,
     ) -> Result<(), E> {
         let chunks = Chunks(items.as_mut_ptr());
-        self.try_fork_for(0..items.len(), chunk, |range| {
+        self.try_fork_for(0..items.len(), chunk, move |range| {
             // SAFETY: the range is within the slice, which this call borrows, and overlaps no other.
             body(range.start, unsafe { &mut *chunks.at(range) })
         })

@@ -6,6 +6,7 @@
 use std::collections::VecDeque;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::time::{Duration, Instant};
 
 use crossbeam_utils::CachePadded;
 use weir_queue::raw::WaitList;
@@ -18,6 +19,10 @@ use super::offer::Offer;
 
 /// How many of an offer's ancestors hear of it. Those further up find it only if they are searching.
 const ANCESTORS_NOTIFIED: usize = 8;
+
+/// Less work than this is not worth moving to another core. A thief that has had less leaves the next
+/// offer to its owner for the difference, so it stops stealing from forks that are all so short.
+const WORTH_STEALING: Duration = Duration::from_micros(3);
 
 pub(super) struct Deque {
     shared: CachePadded<Shared>,
@@ -38,6 +43,8 @@ struct Shared {
     /// The deque is *short* while it wants fewer thieves than this. It is the number of workers at first and
     /// after a steal, so that all can begin at once. It is 1 after an offer has found no thief. A hint.
     enough: std::sync::atomic::AtomicUsize,
+    /// Whether the owner takes it not to be short. Used under the lock, so Relaxed.
+    is_supplied: std::sync::atomic::AtomicBool,
     /// The pool's next deque.
     next: *mut Deque,
 }
@@ -64,6 +71,7 @@ impl Deque {
                 wanted: AtomicUsize::new(0),
                 refills: AtomicUsize::new(0),
                 enough: 1.into(),
+                is_supplied: false.into(),
                 next,
             }),
             is_claimed: CachePadded::default(),
@@ -107,7 +115,11 @@ impl Deque {
     fn lower_wanted(&self, offer: &Offer, by: usize, enough: usize) {
         self.set_wanted(self.wanted() - by);
         self.expect_thieves(enough);
-        offer.ask_for_more();
+        // Otherwise the owner knows already, and its cache line can stay with it.
+        if self.shared.is_supplied.load(Relaxed) {
+            self.shared.is_supplied.store(false, Relaxed);
+            offer.ask_for_more();
+        }
     }
 
     /// Adds an offer.
@@ -133,6 +145,7 @@ impl Deque {
             last = Some(offer);
         }
         if !is_short() {
+            self.shared.is_supplied.store(true, Relaxed);
             (Local::get().supplied).store(ptr::from_ref(pool).cast_mut(), Relaxed);
         }
         drop(offers);
@@ -237,8 +250,10 @@ impl Stolen<'_> {
         // SAFETY: the offer has a thief.
         let run = || unsafe { (*offer.work).run(self.number, must_leave) };
         let in_context = || Local::begin(offer.pool(), own, offer, run);
+        let start = Instant::now();
         // SAFETY: the owner waits for this thief, and the deque's lock has ordered it before this.
         self.is_finished = unsafe { offer.owner.caller.act_for(offer.pool().1, in_context) };
+        (Local::get().grace).set(WORTH_STEALING.saturating_sub(start.elapsed()));
     }
 }
 

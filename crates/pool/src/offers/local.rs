@@ -5,6 +5,7 @@ use std::cell::{Cell, UnsafeCell};
 use std::mem::MaybeUninit;
 use std::ptr;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
+use std::time::Duration;
 
 use super::Offers;
 use super::deque::Deque;
@@ -81,6 +82,8 @@ pub(super) struct Local {
     /// It is set only under the deque's lock, under which a thief clears it. It guards no data, so Relaxed.
     pub(super) supplied: AtomicPtr<Offers>,
     pub(super) context: Cell<Context>,
+    /// How long it leaves an offer to its owner before it steals it.
+    pub(super) grace: Cell<Duration>,
     /// The end of the list, and of its offered part. Either may be the head.
     pub(super) newest: Cell<*const Link>,
     pub(super) last_offered: Cell<*const Link>,
@@ -98,6 +101,7 @@ impl Local {
                 caller: Caller::NOBODY,
                 is_apart: false,
             }),
+            grace: Cell::new(Duration::ZERO),
             newest: Cell::new(ptr::null()),
             last_offered: Cell::new(ptr::null()),
         }

@@ -36,7 +36,6 @@ mod offer;
 use std::ptr;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::time::Duration;
 
 use weir_queue::raw::WaitList;
 use weir_queue::raw::backoff::spin_for;
@@ -46,12 +45,10 @@ use weir_queue::raw::sys::Process;
 use deque::Deque;
 pub(crate) use deque::{Claim, Stolen};
 pub(crate) use forker::{Forker, Lost, wait_with_help};
+use local::Local;
 pub(crate) use local::{Pending, apart};
 use offer::Offer;
 pub(crate) use offer::Stealable;
-
-/// A thief leaves an offer to its owner for this long. Work that is over sooner is not worth moving.
-const GRACE: Duration = Duration::from_nanos(200);
 
 /// A pool's offers.
 pub(crate) struct Offers {
@@ -125,7 +122,7 @@ impl Offers {
     #[inline]
     fn steal_if(&self, own: Option<&Deque>, suits: &dyn Fn(&Offer) -> bool) -> Option<Stolen<'_>> {
         let is_other = |deque: &&Deque| own.is_none_or(|own| !ptr::eq(own, *deque));
-        let mut grace = GRACE;
+        let mut grace = Local::get().grace.get();
         self.deques().filter(is_other).find_map(|deque| {
             let refills = (deque.wanted() > 0).then(|| deque.refills())?;
             // This also keeps a searching thread off the cache line that the owner is working on.
