@@ -105,6 +105,19 @@ static void a_half_on_an_outside_caller_may_shut_the_pool_down(void) {
     check_stopped(&pool);
 }
 
+static void fork_on_the_first_pool(void *other) {
+    OK(pool_shutdown(&pool));
+    OK(pool_fork_join(other, check_tree_and_loop, &pool, check_tree_and_loop, &pool));
+}
+
+static void a_fork_that_has_begun_completes_through_another_pool(void) {
+    pool_t other;
+    OK(pool_init(&pool, 1));
+    OK(pool_init(&other, 1));
+    OK(pool_fork_join(&pool, fork_on_the_first_pool, &other, nothing, NULL));
+    OK(pool_shutdown(&other));
+}
+
 static void check_deadlock_is_refused(void *own_pool) {
     CHECK_EQ(pool_wait(own_pool, WEIR_FOREVER), EDEADLK);
     CHECK_EQ(pool_shutdown(own_pool), EDEADLK);
@@ -165,6 +178,7 @@ int main(void) {
     RUN(a_shutdown_waits_for_a_stolen_half);
     RUN(forks_may_race_with_a_shutdown);
     RUN(a_half_on_an_outside_caller_may_shut_the_pool_down);
+    RUN(a_fork_that_has_begun_completes_through_another_pool);
     RUN(a_stolen_half_cannot_shut_the_pool_down);
     RUN(a_child_process_is_refused);
     RUN(a_child_does_not_wait_for_a_half_that_stayed_in_the_parent);

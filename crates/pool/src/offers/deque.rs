@@ -174,6 +174,7 @@ impl Deque {
             offer.wanted.store(0, Relaxed);
             self.lower_wanted(offer, wanted, 1);
         }
+        debug_assert!(!offers.contains(&offer.into()), "it would dangle");
         wanted
     }
 

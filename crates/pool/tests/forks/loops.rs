@@ -256,3 +256,17 @@ fn no_chunk_above_an_error_starts_after_it() {
         Err(())
     );
 }
+
+/// Chunks that the pool has sized may be merged, but not once they have turned out to be slow.
+#[test]
+fn a_slow_first_chunk_keeps_the_pools_own_chunks_small() {
+    let _watchdog = Watchdog::new();
+    let (pool, sizes) = (paused(sized(2)), Log::default());
+    pool.fork_for(0..6400, 0, |chunk| {
+        if chunk.start == 0 {
+            thread::sleep(std::time::Duration::from_millis(1));
+        }
+        sizes.add(chunk.len() as u32);
+    });
+    assert_eq!(sizes.read(), [100; 64]);
+}

@@ -91,3 +91,18 @@ fn an_idle_worker_uses_the_cpu_until_the_pool_is_paused() {
     pool.pause().unwrap();
     eventually(|| field(0) == "S");
 }
+
+/// A burst leaves the samples far apart, and only a worker that goes quiet brings them close again.
+#[test]
+fn slow_tasks_after_a_burst_show_in_the_run_times() {
+    let _watchdog = Watchdog::new();
+    let (pool, slow) = (spinning(sized(1)), Duration::from_millis(20));
+    (0..30_000).for_each(|_| pool.submit(|| {}).unwrap());
+    for _ in 0..5 {
+        pool.wait().unwrap();
+        std::thread::sleep(slow);
+        pool.submit(move || std::thread::sleep(slow)).unwrap();
+    }
+    pool.wait().unwrap();
+    assert!(pool.stats().run.max >= slow);
+}

@@ -233,3 +233,53 @@ fn a_worker_that_a_resize_has_dismissed_finishes_its_half() {
     pool.join(|| pool.join(shrink, leaf), || pool.join(leaf, leaf));
     eventually(|| pool.stats().workers == 1);
 }
+
+#[test]
+fn a_wait_for_the_pool_ends_although_its_worker_has_gone_on_to_steal() {
+    let _watchdog = Watchdog::new();
+    for _ in 0..20 {
+        let (pool, steps) = (pool_of(1), Log::default());
+        let busy = Busy::worker(&pool);
+        let a = || {
+            // Its chance to fall asleep first.
+            assert!(matches!(
+                pool.wait_timeout(BRIEFLY / 4),
+                Err(Error::Timeout)
+            ));
+            drop(busy);
+            steps.await_len(2);
+        };
+        let b = || {
+            steps.add(0);
+            steps.await_len(2);
+        };
+        std::thread::scope(|threads| {
+            threads.spawn(|| steps.add(pool.wait().map(|()| 0).unwrap()));
+            pool.join(a, b);
+        });
+    }
+}
+
+#[test]
+fn an_elastic_pool_that_is_stopping_starts_no_worker_for_a_fork() {
+    let _watchdog = Watchdog::new();
+    let (started, steps) = (Log::default(), Log::default());
+    let (in_hook, in_task) = (started.clone(), steps.clone());
+    let pool = Pool::builder().elastic(1, 50).on_start(move |_| {
+        in_hook.add(0);
+        Ok::<(), Infallible>(())
+    });
+    let pool = pool.build().unwrap();
+    let inside = pool.submitter();
+    let task = move || {
+        in_task.add(0);
+        eventually(weir_pool::is_cancelled);
+        // The offer stays open for long enough to be acted on.
+        inside.join(|| std::thread::sleep(BRIEFLY), || ());
+    };
+    pool.submit(task).unwrap();
+    steps.await_len(1);
+    pool.shutdown_now().unwrap();
+    // The task itself may have come before the first worker was idle.
+    assert!(started.read().len() <= 2, "{:?}", started.read());
+}

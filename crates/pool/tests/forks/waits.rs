@@ -9,7 +9,7 @@ use weir_pool::{Error, GroupError, Overflow, Submitter, TaskError, worker_index}
 
 use crate::common::{BRIEFLY, LONG, Watchdog, quiet_panic};
 use crate::steals::{fork_in_every_way, panic_of, pool_of, sized, stolen, stolen_back};
-use crate::support::{Log, group, limited, pool, under_each_policy};
+use crate::support::{Busy, Log, group, limited, pool, under_each_policy};
 
 /// Calls `half` on the worker, on the caller, in a fork of the caller's inside that, and further down.
 fn on_each_thief(pool: &Submitter, half: impl Fn() + Sync) {
@@ -210,4 +210,21 @@ fn a_half_cannot_wait_for_a_later_task_of_its_own_serial_key() {
     });
     let outcome = task.unwrap().wait().unwrap();
     assert!(matches!(outcome, Err(TaskError::Deadlock)), "{outcome:?}");
+}
+
+#[test]
+fn a_half_cannot_wait_for_a_group_whose_job_is_waiting_for_its_task() {
+    let _watchdog = Watchdog::new();
+    let pool = pool_of(2);
+    let (jobs, busy) = (Arc::new(group(&pool)), Busy::worker(&pool));
+    let (own, outer, inner) = (jobs.clone(), pool.submitter(), pool.submitter());
+    let task = move || {
+        // The other worker was kept from this task, so the job's own has run it.
+        drop(busy);
+        let outcome = stolen(&inner, || own.wait());
+        assert!(matches!(outcome, Err(GroupError::Wait(Error::Deadlock))));
+    };
+    jobs.submit(move || outer.spawn(task).unwrap().wait().map_err(|_| 0))
+        .unwrap();
+    jobs.wait().unwrap();
 }
