@@ -236,8 +236,8 @@ typedef struct pool_options_t {
     int key_limit;
     /**
      * Keeps a worker that has run out of work spinning for this long, so that the next task or fork
-     * starts without a wake-up. Each spinning worker uses a whole CPU, and one CPU is always left to
-     * other threads. By default a worker sleeps within some tens of microseconds.
+     * starts without a wake-up. Each uses a whole CPU, and at most one fewer than there are CPUs spin
+     * at once. By default a worker sleeps within some tens of microseconds.
      */
     int64_t spin_ns;
 } pool_options_t;
@@ -560,8 +560,9 @@ int pool_parallel_for(pool_t *pool,
  * full or paused. Any thread may fork, and so may tasks and other forks.
  *
  * While the caller waits for a part that a worker has taken, it runs only forks that were made inside
- * that part. It may therefore hold a lock across the call. pool_is_cancelled() tells of the caller's
- * task in every part. A part may run on a thread that is no worker, and so has no worker's context.
+ * that part. It may therefore hold a lock across the call, so long as no part needs that lock.
+ * pool_is_cancelled() tells of the caller's task in every part. A part may run on a thread that is no
+ * worker, and so has no worker's context.
  *
  * These calls give EPIPE, and call nothing, once the pool has been shut down. A fork that has begun
  * always completes, with all the forks inside it.
@@ -574,7 +575,7 @@ int pool_parallel_for(pool_t *pool,
 int pool_fork_join(pool_t *pool, pool_task_fn a, void *a_arg, pool_task_fn b, void *b_arg);
 
 /**
- * Cuts the indices from `begin` up to `end` into chunks of `chunk` (0: the pool picks a size), and
+ * Cuts the indices from `begin` up to `end` into chunks of `chunk` (0: the pool picks the sizes), and
  * calls `body` with each. The caller takes part in place of one worker. A worker that was idle
  * leaves between two chunks if a task is waiting, and comes back afterwards.
  */

@@ -70,8 +70,8 @@ impl Builder {
     }
 
     /// Keeps a worker that has run out of work spinning for `time`, so that the next task or fork starts
-    /// without a wake-up. Each spinning worker uses a whole CPU, and one CPU is always left to other
-    /// threads. By default a worker sleeps within some tens of microseconds.
+    /// without a wake-up. Each uses a whole CPU, and at most one fewer than there are CPUs spin at
+    /// once. By default a worker sleeps within some tens of microseconds.
     pub fn spin(mut self, time: Duration) -> Self {
         self.setup.spin = (!time.is_zero()).then(|| LongSpin::new(time).into());
         self

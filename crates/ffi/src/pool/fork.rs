@@ -106,7 +106,7 @@ pub unsafe extern "C" fn pool_fork_join(
     })
 }
 
-/// Cuts the indices from `begin` up to `end` into chunks of `chunk` (0: the pool picks a size), and
+/// Cuts the indices from `begin` up to `end` into chunks of `chunk` (0: the pool picks the sizes), and
 /// calls `body` with each. The caller takes part in place of one worker. A worker that was idle
 /// leaves between two chunks if a task is waiting, and comes back afterwards.
 #[unsafe(no_mangle)]

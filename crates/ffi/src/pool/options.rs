@@ -90,8 +90,8 @@ pub struct pool_options_t {
     /// is exempt. With 1, each task sees all that the one before it did.
     pub key_limit: c_int,
     /// Keeps a worker that has run out of work spinning for this long, so that the next task or fork
-    /// starts without a wake-up. Each spinning worker uses a whole CPU, and one CPU is always left to
-    /// other threads. By default a worker sleeps within some tens of microseconds.
+    /// starts without a wake-up. Each uses a whole CPU, and at most one fewer than there are CPUs spin
+    /// at once. By default a worker sleeps within some tens of microseconds.
     pub spin_ns: i64,
 }
 

@@ -120,7 +120,8 @@ impl Submitter {
     /// Nothing promises that the halves overlap, so neither may wait for the other.
     ///
     /// While the caller waits for `b` it runs only forks that were made inside `b`. It may therefore hold
-    /// a lock across the call. [`is_cancelled`](crate::is_cancelled) tells of the caller's task in both
+    /// a lock across the call, so long as neither half needs that lock.
+    /// [`is_cancelled`](crate::is_cancelled) tells of the caller's task in both
     /// halves. [`worker_index`](crate::worker_index) and [`with_context`](crate::with_context) tell of
     /// the thread, which may be no worker.
     ///

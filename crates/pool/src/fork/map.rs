@@ -107,11 +107,11 @@ impl Submitter {
     /// ```
     ///
     /// A window gives no result until it is full or the items have ended. For a source that blocks, a
-    /// stream's `par_map` is better.
+    /// stream's `par_map` is better. If you stop early, the rest of the window has been mapped, and is dropped.
     ///
     /// # Panics
     ///
-    /// The iterator does, as [`fork_for`](Self::fork_for) would.
+    /// A panic of `map` is resumed in the iterator's `next`, and that window's results are dropped.
     pub fn fork_map_iter<T: Send, U: Send>(
         &self,
         items: impl IntoIterator<Item = T>,
@@ -136,7 +136,7 @@ impl Submitter {
         (std::iter::from_fn(map_window).flatten()).filter_map(|(_, result)| result)
     }
 
-    /// Cuts `range` into a few chunks for each worker, calls `map` with each, and combines the results from
+    /// Cuts `range` into about 32 chunks for each worker, calls `map` with each, and combines the results from
     /// left to right on the calling thread. Returns `None` if the range is empty. It is a fork, like
     /// [`fork_for`](Self::fork_for).
     ///
@@ -148,8 +148,8 @@ impl Submitter {
     /// # Ok::<(), weir_pool::Error>(())
     /// ```
     ///
-    /// The chunks depend only on the range and on the pool's size. So `combine` need not be commutative, and
-    /// a sum of floating-point numbers is the same each time.
+    /// The chunks depend only on the range and on the pool's size. `combine` must be associative, but need
+    /// not be commutative. A sum of floating-point numbers is the same each time on pools of one size.
     ///
     /// # Panics
     ///

@@ -122,7 +122,7 @@ pub(super) fn with_signal<R>(pool: &Ledger, signal: &Signal, f: impl FnOnce() ->
 #[inline]
 pub(crate) fn as_limited<R>(scheduler: usize, queue: usize, f: impl FnOnce() -> R) -> R {
     with(|outer| {
-        let outer = outer.expect("only workers and callers run jobs");
+        let Some(outer) = outer else { return f() };
         let link = Limited {
             key: (scheduler, queue),
             outer: outer.limited,
