@@ -274,10 +274,10 @@ impl Pace {
         let rate = (self.rate_and_consumers(usage).0 + share.free / cost)
             .max(share.least.max(self.idle) / cost)
             .min(share.most / cost);
-        // As for the lower class in a queue with priorities, and twice as much again since the measured
+        // As for the lower class in a queue with priorities, and four times that since the measured
         // rate swings with them too, and a flood fills the queue at the top of each swing.
         let ahead = share.ahead / (self.consumers - share.ahead).max(self.consumers * LEAST_LEFT);
-        let unevenness = unevenness + 3.0 * (1.0 + unevenness) * ahead;
+        let unevenness = unevenness + 4.0 * (1.0 + unevenness) * ahead;
         // The largest n for which n + margin * sqrt(n) items are served in that time.
         let margin = DEVIATIONS * unevenness.sqrt();
         let root = ((margin * margin + 4.0 * SLOWEST_RUN * rate).sqrt() - margin) / 2.0;
