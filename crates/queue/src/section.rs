@@ -72,7 +72,7 @@ impl Section {
 }
 
 /// The sections that a thread was inside at some moment, for another that works on its behalf.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Sections(*const ());
 
 impl Sections {

@@ -123,7 +123,8 @@ impl Submitter {
     /// a lock across the call, so long as neither half needs that lock.
     /// [`is_cancelled`](crate::is_cancelled) tells of the caller's task in both
     /// halves. [`worker_index`](crate::worker_index) and [`with_context`](crate::with_context) tell of
-    /// the thread, which may be no worker.
+    /// the thread, and give `None` unless it is a worker of the caller's own pool, or of this one if the
+    /// caller is in no task.
     ///
     /// # Panics
     ///

@@ -8,12 +8,13 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::time::Instant;
 
 use crossbeam_utils::CachePadded;
-use weir_queue::raw::WaitList;
 use weir_queue::raw::backoff::lock_politely;
 use weir_queue::raw::sync::{AtomicU64, AtomicUsize, Mutex};
+use weir_queue::raw::{Timeout, WaitList};
 
 use crate::error::Error;
 use crate::job::Receipt;
+use crate::offers::wait_with_help;
 use crate::sched::Target;
 use crate::workers::Core;
 
@@ -70,23 +71,54 @@ impl Count {
         self.changes.notify_all();
     }
 
-    /// Blocks until the group has been idle, or until `deadline`. Meanwhile it runs the jobs of
-    /// `helps_with`, if that is given.
+    /// Blocks until the group, whose jobs wait in `target`, has been idle.
     pub(super) fn wait(
         &self,
         core: &Core,
-        helps_with: Option<Target<'_>>,
-        deadline: Option<Instant>,
+        target: Target<'_>,
+        timeout: Timeout,
     ) -> Result<(), Error> {
         let mut state = lock_politely(&self.state);
-        let (jobs, helper) = (self.accepted.load(Acquire), helps_with.iter().len());
+        let jobs = self.accepted.load(Acquire);
         if state.ended == jobs {
             return Ok(());
         }
         state.waiters += 1;
-        self.helpers.fetch_add(helper, Relaxed);
+        drop(state);
+        let wait = || self.wait_for(jobs, core, None, timeout.deadline());
+        let help = || {
+            self.helpers.fetch_add(1, Relaxed);
+            self.wait_for(jobs, core, Some(target), None);
+            self.helpers.fetch_sub(1, Relaxed);
+        };
+        // The jobs may have no other worker to run them.
+        match timeout {
+            Timeout::Forever if core.ledger.is_worker() => help(),
+            Timeout::Forever => wait_with_help(&core.ledger, help, wait),
+            _ => wait(),
+        }
+        core.check_process()?;
+        let mut state = lock_politely(&self.state);
+        state.waiters -= 1;
+        (state.idle_at >= jobs).then_some(()).ok_or(Error::Timeout)
+    }
+
+    /// Blocks until the group has been idle after so many `jobs`, or until `deadline`. Meanwhile it runs the
+    /// jobs of `helps_with`, if that is given.
+    fn wait_for(
+        &self,
+        jobs: u64,
+        core: &Core,
+        helps_with: Option<Target<'_>>,
+        deadline: Option<Instant>,
+    ) {
         let mut is_in_time = true;
-        while state.idle_at < jobs && is_in_time {
+        // A job may have forked, and this may be the child.
+        while is_in_time && core.is_in_own_process() {
+            let state = lock_politely(&self.state);
+            if state.idle_at >= jobs {
+                return;
+            }
             let version = self.version.load(Acquire);
             let has_news = || self.version.load(Acquire) != version;
             drop(state);
@@ -95,12 +127,6 @@ impl Count {
                 Some(Err(look_again)) => _ = self.changes.wait_until(look_again, has_news),
                 None => is_in_time = self.changes.wait_until(deadline, has_news),
             }
-            // A job may have forked, and this may be the child.
-            core.check_process()?;
-            state = lock_politely(&self.state);
         }
-        state.waiters -= 1;
-        self.helpers.fetch_sub(helper, Relaxed);
-        (state.idle_at >= jobs).then_some(()).ok_or(Error::Timeout)
     }
 }

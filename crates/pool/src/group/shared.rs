@@ -12,7 +12,6 @@ use crate::admission::{self, Request, Waiter};
 use crate::error::{Error, SubmitError};
 use crate::job::current::worker_index;
 use crate::job::{CancelToken, Job, Ledger, Outcome, Owner, Phase, Receipt, Signal, TaskError};
-use crate::offers::wait_with_help;
 use crate::sched::{Lane, Target};
 use crate::workers::Core;
 
@@ -131,17 +130,7 @@ impl Shared {
         if self.signal.section.is_entered() {
             return Err(Error::Deadlock);
         }
-        let wait = |helps: bool| {
-            (self.count).wait(&self.core, helps.then_some(self.target), timeout.deadline())
-        };
-        // The jobs may have no other worker to run them.
-        match timeout {
-            Timeout::Forever if self.core.ledger.is_worker() => wait(true),
-            Timeout::Forever => {
-                wait_with_help(&self.core.ledger, || _ = wait(true), || wait(false))
-            }
-            _ => wait(false),
-        }?;
+        self.count.wait(&self.core, self.target, timeout)?;
         self.record()
     }
 

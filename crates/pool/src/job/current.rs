@@ -141,7 +141,7 @@ pub(crate) fn limited_jobs(scheduler: usize, queue: usize) -> usize {
 }
 
 /// All that a thread was in the middle of at some moment, for a thief that does a part of its work.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Caller {
     frame: *const (),
     sections: Sections,

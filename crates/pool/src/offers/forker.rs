@@ -18,6 +18,7 @@ use super::deque::{Deque, Stolen};
 use super::local::{Local, Pending};
 use super::offer::{Offer, Stealable, erase};
 use crate::job::Ledger;
+use crate::job::current::Caller;
 
 /// The process was forked while a thief had the work, which so cannot end in the child.
 pub(crate) struct Lost;
@@ -34,14 +35,14 @@ impl<'a> Forker<'a> {
         ptr::eq(Local::get().supplied.load(Relaxed), offers).then_some(Self(PhantomData))
     }
 
-    /// Calls `f` inside this pool's forks, with a deque claimed for the purpose if need be.
+    /// Calls `f` inside this pool's forks, with a new list or a deque claimed for it if need be.
     #[inline]
     pub(crate) fn with<R>(offers: &'a Offers, ledger: &'a Ledger, f: impl FnOnce(Self) -> R) -> R {
         let context = Local::get().context.get();
         let forker = Self(PhantomData);
         let claim;
         let deque = match ptr::eq(context.offers, offers) {
-            true if !context.is_apart => return f(forker),
+            true if context.caller == Caller::current() => return f(forker),
             true => forker.deque(),
             false => {
                 claim = offers.claim();

@@ -71,8 +71,6 @@ pub(super) struct Context {
     pub(super) parent: *const Offer,
     /// What the thread was doing when the list began, which lasts for as long as the list does.
     pub(super) caller: Caller,
-    /// It has since started a job, whose forks need a list of their own.
-    pub(super) is_apart: bool,
 }
 
 pub(super) struct Local {
@@ -99,7 +97,6 @@ impl Local {
                 deque: ptr::null(),
                 parent: ptr::null(),
                 caller: Caller::NOBODY,
-                is_apart: false,
             }),
             grace: Cell::new(Duration::ZERO),
             newest: Cell::new(ptr::null()),
@@ -144,7 +141,6 @@ impl Local {
             deque,
             parent,
             caller: Caller::current(),
-            is_apart: false,
         });
         local.newest.set(&head);
         local.last_offered.set(&head);
@@ -166,17 +162,9 @@ impl Drop for Restore {
     }
 }
 
-/// Calls `job`, which does not unwind, so that its forks are not taken for those of the code that runs it.
-/// Their thieves would act for the wrong job.
+/// Has the thread's next fork look whether it is still doing what it was when its list began. Call it before
+/// a job or a handler, or the thieves of that one's forks could act for the code around it.
 #[inline]
-pub(crate) fn apart(job: impl FnOnce()) {
-    let local = Local::get();
-    let before = local.context.get();
-    if before.offers.is_null() {
-        return job();
-    }
-    let is_apart = true;
-    local.switch(Context { is_apart, ..before });
-    job();
-    local.switch(before);
+pub(crate) fn note_new_caller() {
+    Local::get().supplied.store(ptr::null_mut(), Relaxed);
 }

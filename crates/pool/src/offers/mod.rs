@@ -46,7 +46,7 @@ use deque::Deque;
 pub(crate) use deque::{Claim, Stolen};
 pub(crate) use forker::{Forker, Lost, wait_with_help};
 use local::Local;
-pub(crate) use local::{Pending, apart};
+pub(crate) use local::{Pending, note_new_caller};
 use offer::Offer;
 pub(crate) use offer::Stealable;
 

@@ -76,7 +76,13 @@ impl Scheduler {
     pub(crate) fn is_behind_caller(&self, locator: &Locator) -> bool {
         let located = self.is_fair.then(|| self.locate(locator)).flatten();
         located.is_some_and(|(locked, queue, id)| {
-            locked.lists.queues[queue].find(id).is_some() && locked.is_held_by_caller(queue)
+            let lists = &*locked.lists;
+            let key = match lists.timers.pending.get(&id).filter(|_| queue == DUE) {
+                // It will join its key's jobs when it is due.
+                Some((_, delay)) => lists.keys.ids.get(&delay.key).copied(),
+                None => lists.queues[queue].find(id).map(|_| queue),
+            };
+            key.is_some_and(|key| locked.is_held_by_caller(key))
         })
     }
 

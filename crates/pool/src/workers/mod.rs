@@ -26,7 +26,7 @@ use weir_queue::{DropReason, Overflow};
 
 use crate::error::Error;
 use crate::job::{Job, Ledger, Locator, Runner};
-use crate::offers::{self, Offers};
+use crate::offers::{Offers, note_new_caller};
 use crate::sched::{Discipline, Next, Scheduler, Target};
 use orders::Workers;
 pub(crate) use setup::{MIN_STACK_SIZE, Setup};
@@ -131,12 +131,14 @@ impl Core {
 
     /// Runs a job on a submitter or a waiter.
     pub(crate) fn run_as_guest(&self, next: Next) {
-        offers::apart(|| self.run_and_finish(next, &Runner::guest(&self.ledger), None));
+        note_new_caller();
+        self.run_and_finish(next, &Runner::guest(&self.ledger), None);
         self.check_idle();
     }
 
     /// Drops an accepted job that has left the scheduler.
     pub(crate) fn discard(&self, job: Job, reason: DropReason) {
+        note_new_caller();
         job.discard(&self.ledger, reason, true);
         self.check_idle();
     }
@@ -147,6 +149,7 @@ impl Core {
         let Some((job, is_accepted)) = removed.flatten() else {
             return false;
         };
+        note_new_caller();
         job.discard(&self.ledger, DropReason::Cancelled, is_accepted);
         self.check_idle();
         true

@@ -2,10 +2,10 @@
 //!
 //! If the caller has stolen the half, the worker is waiting for it, and must still be the one to run them.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use weir_pool::{Error, GroupError, Overflow, Submitter, TaskError, worker_index};
+use weir_pool::{CancelToken, Error, GroupError, Overflow, Submitter, TaskError, worker_index};
 
 use crate::common::{BRIEFLY, LONG, Watchdog, quiet_panic};
 use crate::steals::{fork_in_every_way, panic_of, pool_of, sized, stolen, stolen_back};
@@ -227,4 +227,65 @@ fn a_half_cannot_wait_for_a_group_whose_job_is_waiting_for_its_task() {
     jobs.submit(move || outer.spawn(task).unwrap().wait().map_err(|_| 0))
         .unwrap();
     jobs.wait().unwrap();
+}
+
+#[test]
+fn a_half_on_another_pool_cannot_wait_for_a_delayed_task_of_its_own_serial_key() {
+    let _watchdog = Watchdog::new();
+    let (pool, other) = (
+        sized(1).fair(true).key_limit(1).build().unwrap(),
+        pool_of(1),
+    );
+    let inside = pool.submitter();
+    let task = pool.task().key(1).spawn(move || {
+        let later = inside.task().key(1).delay(LONG).spawn(|| ()).unwrap();
+        stolen(&other, || later.wait())
+    });
+    let outcome = task.unwrap().wait().unwrap();
+    assert!(matches!(outcome, Err(TaskError::Deadlock)), "{outcome:?}");
+}
+
+/// A handler's submit must not cause a drop, which would call the handler again without end.
+#[test]
+fn a_half_of_a_drop_handler_is_inside_that_handler_although_a_fork_is_around_both() {
+    let _watchdog = Watchdog::new();
+    let (shared, refusals) = (Arc::new(OnceLock::<Submitter>::new()), Log::default());
+    let (inside, seen, cancelled) = (
+        Arc::downgrade(&shared),
+        refusals.clone(),
+        CancelToken::new(),
+    );
+    cancelled.cancel();
+    let token = cancelled.clone();
+    let on_drop = move |_, _| {
+        let inside = inside.upgrade().unwrap();
+        let pool = inside.get().unwrap();
+        if seen.read().is_empty() {
+            seen.add(0);
+            let outcome = stolen(pool, || pool.task().token(&token).submit(|| {}).is_err());
+            seen.add(outcome.into());
+        }
+    };
+    let pool = sized(2).on_drop(on_drop).build().unwrap();
+    shared.set(pool.submitter()).unwrap();
+    let cause_a_drop = || pool.task().token(&cancelled).submit(|| {}).unwrap();
+    pool.join(|| pool.join(cause_a_drop, || ()), || ());
+    assert_eq!(refusals.read(), [0, 1]);
+}
+
+/// Its jobs need the worker's help, whichever idle moment of the group the half is waiting for.
+#[test]
+fn a_half_waits_for_a_group_that_another_thread_feeds() {
+    let _watchdog = Watchdog::new();
+    let pool = pool_of(1);
+    let jobs = group(&pool);
+    for _ in 0..200 {
+        std::thread::scope(|threads| {
+            stolen_back(&pool, || {
+                threads.spawn(|| jobs.submit(|| Ok(())).unwrap());
+                jobs.submit(|| Ok(())).unwrap();
+                jobs.wait().unwrap();
+            });
+        });
+    }
 }
