@@ -144,7 +144,8 @@ impl Local {
         });
         local.newest.set(&head);
         local.last_offered.set(&head);
-        deque.expect_thieves(offers.workers());
+        // The offers of the lists around this one may still be in the deque.
+        deque.expect_thieves(deque.wanted() + offers.workers());
         f()
     }
 }

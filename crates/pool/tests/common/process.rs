@@ -42,6 +42,20 @@ pub fn await_others_asleep() {
     eventually(|| threads().filter(|s| !s.contains("State:\tS")).count() == 1);
 }
 
+/// Has the process exit when the calling thread ends, without the sanitizers' checks. In a forked child those
+/// would take the memory of the parent's other threads for leaks.
+pub fn exit_with_this_thread() {
+    struct Exit;
+    impl Drop for Exit {
+        fn drop(&mut self) {
+            // SAFETY: it only ends the process.
+            unsafe { libc::_exit(0) }
+        }
+    }
+    thread_local! { static EXIT: Exit = const { Exit }; }
+    EXIT.with(|_| {});
+}
+
 /// What `fork` returned, in either process.
 pub struct Child(libc::pid_t);
 

@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use crate::common::process::{Child, alone, await_others_asleep, forked};
+use crate::common::process::{Child, alone, await_others_asleep, exit_with_this_thread, forked};
 use crate::steals::{fork_in_every_way, join_stolen, paused, pool_of, sized, stolen};
 use crate::support::Log;
 
@@ -67,7 +67,11 @@ fn a_worker_that_returns_from_a_stolen_half_in_a_child_ends() {
     alone(|| {
         let child = stolen(&pool_of(1), || {
             await_others_asleep();
-            Child::fork()
+            let child = Child::fork();
+            if !child.is_parent() {
+                exit_with_this_thread();
+            }
+            child
         });
         child.ends_with(|| unreachable!("the child has no such thread"));
     });

@@ -7,7 +7,9 @@ use std::{fs, thread};
 
 use weir_pool::{Error, GroupError, Overflow, Pool, Refusal, Repeat, Stats, Submitter};
 
-use crate::common::process::{STACK, alone, await_others_asleep, forked, threads};
+use crate::common::process::{
+    STACK, alone, await_others_asleep, exit_with_this_thread, forked, threads,
+};
 use crate::kinds::{Kind, Tasks};
 use crate::rig::{BRIEF, LONG, Log, Rig, Watchdog, assert_err, eventually, sized};
 
@@ -395,22 +397,14 @@ impl Forking {
         assert_eq!(rig.finish().dropped, 0);
     }
 
-    /// A task that forks. The child exits when its only thread ends, without the sanitizers' checks.
+    /// A task that forks. The child exits when its only thread ends.
     fn task(&self) -> impl FnOnce() + Send + use<> {
-        struct Exit;
-        impl Drop for Exit {
-            fn drop(&mut self) {
-                // SAFETY: it only ends the process.
-                unsafe { libc::_exit(0) }
-            }
-        }
-        thread_local! { static EXIT: Exit = const { Exit }; }
         let children = self.children.clone();
         move || {
             await_others_asleep();
             // SAFETY: the other threads are asleep, so the child inherits no lock that is held.
             match unsafe { libc::fork() } {
-                0 => EXIT.with(|_| {}),
+                0 => exit_with_this_thread(),
                 child => children.send(child).unwrap(),
             }
         }
