@@ -24,6 +24,7 @@
 //! | Wait in `poll` or an event loop | [`Receiver::fd`] |
 
 mod backoff;
+mod budget;
 mod buffer;
 mod builder;
 mod channel;

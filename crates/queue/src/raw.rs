@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
+pub use crate::budget::{cooperate, unconstrained};
 pub use crate::buffer::{Config, Delivery, Fifo, Meter, Pace, Service, Share, Usage, nanos};
 pub use crate::clock::latest_on_grid;
 pub use crate::contain::{contain, wake};

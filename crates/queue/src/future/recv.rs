@@ -8,6 +8,7 @@ use std::task::{Context, Poll, ready};
 
 use futures_core::{FusedFuture, FusedStream, Stream};
 
+use crate::budget::cooperate;
 use crate::channel::ItemWatch;
 use crate::store::Miss;
 use crate::wait::Alarm;
@@ -145,7 +146,7 @@ impl<T> Future for RecvFuture<'_, T> {
 
     #[inline]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let poll = self.poller.poll_recv(cx);
+        let poll = cooperate(cx, |cx| self.poller.poll_recv(cx));
         self.done = poll.is_ready();
         poll
     }
@@ -177,7 +178,7 @@ impl<T> Stream for RecvStream<T> {
 
     #[inline]
     fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<T>> {
-        let item = ready!(self.poller.poll_recv(cx)).ok();
+        let item = ready!(cooperate(cx, |cx| self.poller.poll_recv(cx))).ok();
         self.done = item.is_none();
         Poll::Ready(item)
     }

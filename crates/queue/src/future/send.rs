@@ -8,6 +8,7 @@ use std::task::{Context, Poll, ready};
 
 use futures_sink::Sink;
 
+use crate::budget::cooperate;
 use crate::wait::{Alarm, Timeout, Watch};
 use crate::{DropReason, Refusal, SendError, Sender};
 
@@ -135,7 +136,7 @@ impl<T, S: Borrow<Sender<T>>> SendPoller<T, S> {
         cx: &mut Context<'_>,
         slot: &mut Option<T>,
     ) -> Poll<Result<(), SendError<T>>> {
-        self.poll_send(cx, slot)
+        cooperate(cx, |cx| self.poll_send(cx, slot))
             .map_err(|refusal| SendError::from_slot(refusal, slot))
     }
 }
@@ -222,7 +223,7 @@ impl<T> Future for SendFromFuture<'_, T> {
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.get_mut();
-        this.poller.poll_send(cx, this.slot)
+        cooperate(cx, |cx| this.poller.poll_send(cx, this.slot))
     }
 }
 
