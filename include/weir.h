@@ -393,6 +393,23 @@ int pool_submit_with(pool_t *pool,
                      const pool_submit_options_t *options,
                      int64_t timeout_ns);
 
+/**
+ * Gives a descriptor that is readable when there may be room, or the pool is shutting down, for poll,
+ * epoll (edge-triggered too) or an event loop. Watch it while you hold a task that got EAGAIN. A new
+ * edge is then certain once there is room for that task, whoever else submits; if they take the room
+ * first you get EAGAIN again. Never close it.
+ *
+ * Each EAGAIN clears it. That stops once tasks under different limits have been refused (those of
+ * keys, priorities or limited groups), since one may fit where another does not. A level-triggered
+ * poller must then read 8 bytes from it before it tries again, which is always allowed, and never
+ * blocks.
+ *
+ * It is made on the first call and is close-on-exec. A shutdown that succeeds closes it, so take it
+ * out of your loop before that. Fails with EMFILE or ENFILE if none is left.
+ */
+int pool_room_fd(pool_t *pool,
+                 int *fd);
+
 /* ================================================================================================
  * Pools: periodic tasks
  * ============================================================================================= */
@@ -766,8 +783,13 @@ weir_queue_t *weir_queue_retain(weir_queue_t *queue);
  */
 void weir_queue_free(weir_queue_t *queue);
 
-/** Sends an item. If the queue is full its policy applies. */
-int weir_queue_send(weir_queue_t *queue, void *item, int64_t timeout_ns);
+/**
+ * Sends an item. If the queue is full its policy applies. The drop policies never give EAGAIN, except
+ * to the queue's own drop handler.
+ */
+int weir_queue_send(weir_queue_t *queue,
+                    void *item,
+                    int64_t timeout_ns);
 
 /** Receives the oldest item. Gives EPIPE once the queue is closed and empty. */
 int weir_queue_recv(weir_queue_t *queue, void **item, int64_t timeout_ns);
@@ -777,6 +799,9 @@ int weir_queue_recv(weir_queue_t *queue, void **item, int64_t timeout_ns);
  * accepted item. Closing a closed queue does nothing.
  */
 int weir_queue_close(weir_queue_t *queue);
+
+/** Nonzero if the queue has been closed. It may still hold items. NULL never has. */
+int weir_queue_is_closed(const weir_queue_t *queue);
 
 /**
  * Sends `count` items in order, faster than one by one, within one timeout. Returns 0 if all were
@@ -841,6 +866,20 @@ int weir_queue_set_limit(weir_queue_t *queue, size_t limit);
  * EMFILE or ENFILE if none is left, and for a timer with EAGAIN if no thread could be started.
  */
 int weir_queue_fd(weir_queue_t *queue, int *fd);
+
+/**
+ * The mirror of weir_queue_fd, for senders: it is readable when there may be room, or the queue is
+ * closed. Watch it while you hold an item that got EAGAIN. A new edge is then certain once there is
+ * room, whoever else sends; if they take the room first you get EAGAIN again. Never close it.
+ *
+ * Each EAGAIN clears it. That stops once items of different weights have been refused, since one
+ * may fit where another does not. A level-triggered poller must then read 8 bytes from it before
+ * it tries again, which is always allowed, and never blocks.
+ *
+ * It is made on the first call, is close-on-exec, and lasts as long as the queue. Fails with
+ * EMFILE or ENFILE if none is left, and for a timer with EINVAL.
+ */
+int weir_queue_room_fd(weir_queue_t *queue, int *fd);
 
 /* ================================================================================================
  * Select

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Checks that each C example ends under valgrind with no error and nothing lost.
+# Checks that each C example ends under valgrind with no error, and with no block left, not even a reachable one.
 . scripts/common.sh
 scripts/need.sh valgrind
 
@@ -12,6 +12,6 @@ for source in c-examples/*.c; do
     *) set -- ;;
     esac
     echo "$example"
-    valgrind --quiet --fair-sched=yes --leak-check=full --errors-for-leak-kinds=definite,possible \
+    valgrind --quiet --fair-sched=yes --leak-check=full --show-leak-kinds=all --errors-for-leak-kinds=all \
         --error-exitcode=99 "$BUILD/examples/$example" "$@" >/dev/null
 done

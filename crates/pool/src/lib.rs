@@ -25,6 +25,7 @@
 //! | Divide and conquer, or loop over borrowed data | [`Submitter::join`], [`Submitter::fork_for`], [`Submitter::fork_map`] |
 //! | Run jobs that borrow, or a loop, on workers only | [`Submitter::scope`], [`Submitter::parallel_for`] |
 //! | Submit from async code | [`Submitter::submit_async`], [`Pool::shutdown_async`] |
+//! | Submit from an event loop | [`Submitter::try_submit`], [`Submitter::room_fd`] |
 //! | Run a task later, or repeatedly | [`TaskOptions::delay`], [`TaskOptions::repeat`] |
 //! | Give every tenant its share | [`Builder::fair`], [`TaskOptions::key`], [`Builder::key_limit`] |
 //! | Put some tasks first | [`Builder::priorities`], [`Submitter::task`] |
@@ -59,6 +60,7 @@ mod periodic;
 mod pool;
 #[doc(hidden)]
 pub mod raw;
+mod room;
 mod scope;
 mod stats;
 mod submitter;

@@ -125,8 +125,8 @@ impl<T> Builder<T> {
     /// Also limits the sum of `weigh` over the waiting items to `max`. An item that is heavier by
     /// itself is refused as [`TooHeavy`](crate::Refusal::TooHeavy).
     ///
-    /// `weigh` is called on the sending thread before anything else is done. Under `Block`, lighter
-    /// items from other senders may pass one that is waiting to fit.
+    /// `weigh` is called on the sending thread before anything else is done. Lighter items may pass one
+    /// that is waiting to fit, until all that were ahead of it have left. They must then leave room for it.
     pub fn max_weight(
         mut self,
         max: u64,

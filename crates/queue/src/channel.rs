@@ -1,12 +1,9 @@
 //! What a queue's senders and receivers share, and the one place that tells its flavours apart
 //! for calls that do not wait on several things.
 
-use std::io;
-use std::os::fd::BorrowedFd;
 use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{AcqRel, Relaxed};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::{Arc, OnceLock};
-use std::task::Waker;
 use std::time::Instant;
 
 use crossbeam_utils::CachePadded;
@@ -16,13 +13,20 @@ use crate::clock::{Clock, Schedule};
 use crate::descriptor::Descriptor;
 use crate::error::{BuildError, LimitError, Refusal};
 use crate::policy::{Discard, DropHandler, DropReason, Drops, Overflow};
+use crate::pop_front::Single;
 use crate::rendezvous::Rendezvous;
 use crate::stats::Stats;
 use crate::store::Miss;
 use crate::sync::AtomicUsize;
-use crate::wait::{Order, Timeout, WaitList, Watch};
+use crate::wait::{Order, Timeout, WaitList};
 
 pub(crate) type Weigh<T> = Box<dyn Fn(&T) -> u64 + Send + Sync>;
+
+/// Whether items take the short paths, which pass them by value. A debug build takes stack for each
+/// move of a value, so larger ones stay in their caller's slot. Their copying is most of their cost anyway.
+pub(crate) const fn is_small<T>() -> bool {
+    size_of::<T>() <= 1024
+}
 
 // A buffer is large, but it is also the usual flavour, and a box would cost it a load per item.
 #[expect(clippy::large_enum_variant)]
@@ -51,18 +55,21 @@ impl Handles {
         self.0.fetch_add(1, Relaxed);
     }
 
+    /// Adds one, unless the last has gone. Returns whether it did.
+    pub(crate) fn add_if_any(&self) -> bool {
+        // Relaxed: a count that was not 0 has closed nothing, and the caller's `remove` orders the rest.
+        let add = |count: usize| (count > 0).then(|| count + 1);
+        self.0.fetch_update(Relaxed, Relaxed, add).is_ok()
+    }
+
+    pub(crate) fn count(&self) -> usize {
+        self.0.load(Acquire)
+    }
+
     /// Returns whether it was the last. AcqRel puts the others' calls before what it then does.
     pub(crate) fn remove(&self) -> bool {
         self.0.fetch_sub(1, AcqRel) == 1
     }
-}
-
-/// The entry of a future or a select among those who wait for an item.
-#[derive(Debug, Default)]
-pub(crate) struct ItemWatch {
-    watch: Watch,
-    /// How many items `target_wait` has been told that it would take, or 0.
-    asked: usize,
 }
 
 pub(crate) struct Channel<T> {
@@ -70,7 +77,10 @@ pub(crate) struct Channel<T> {
     pub(crate) overflow: Overflow,
     pub(crate) receivers: Arc<WaitList>,
     weigh: Option<Weigh<T>>,
-    descriptor: OnceLock<Descriptor>,
+    pub(crate) item_descriptor: Descriptor,
+    pub(crate) room_descriptor: Descriptor,
+    /// Those who wait for the queue to close. Few queues have any, so the first makes the list.
+    pub(crate) close_waiters: OnceLock<Box<WaitList>>,
     pub(crate) drops: CachePadded<Drops<T>>,
     /// Relaxed: these counts order nothing.
     rejected: AtomicU64,
@@ -116,7 +126,9 @@ impl<T> Channel<T> {
             overflow: Overflow::Block,
             receivers,
             weigh: None,
-            descriptor: OnceLock::new(),
+            item_descriptor: Descriptor::default(),
+            room_descriptor: Descriptor::default(),
+            close_waiters: OnceLock::new(),
             drops: CachePadded::new(Drops::new(None)),
             rejected: AtomicU64::new(0),
             shed: AtomicU64::new(0),
@@ -171,12 +183,7 @@ impl<T> Channel<T> {
         sink: &dyn Discard<T>,
     ) -> Result<(), Refusal> {
         match &self.flavor {
-            Flavor::Buffer(buffer) => {
-                let mut item = slot.take().into_iter();
-                let outcome = buffer.put(&mut item, weight, timeout, sink);
-                *slot = item.next();
-                outcome
-            }
+            Flavor::Buffer(buffer) => buffer.put(&mut Single(slot), weight, timeout, sink),
             Flavor::Rendezvous(rendezvous) if timeout != Timeout::NoWait && self.may_wait() => {
                 rendezvous.give(slot, timeout)
             }
@@ -195,8 +202,12 @@ impl<T> Channel<T> {
         self.overflow == Overflow::Block && !self.drops.is_discarding()
     }
 
-    pub(crate) fn reject(&self, refusal: Refusal) -> Refusal {
+    /// Notes that a send is about to tell its caller that an item of `weight` is refused.
+    pub(crate) fn reject(&self, refusal: Refusal, weight: u64) -> Refusal {
         self.rejected.fetch_add(1, Relaxed);
+        if refusal.is_full() {
+            self.found_no_room(weight);
+        }
         refusal
     }
 
@@ -206,52 +217,59 @@ impl<T> Channel<T> {
         self.drops.discard(item, reason);
     }
 
-    /// Takes an item without waiting.
+    /// Takes an item without waiting, and leaves the descriptor as it is.
     #[inline(always)]
     pub(crate) fn try_recv(&self) -> Result<T, Miss> {
-        self.recv_plain().map_or_else(|| self.try_recv_slowly(), Ok)
-    }
-
-    /// The short path. Through `and_then` it would not be inlined in a build for size.
-    #[inline(always)]
-    fn recv_plain(&self) -> Option<T> {
-        self.buffer()?.try_take_plain()
-    }
-
-    #[inline(never)]
-    fn try_recv_slowly(&self) -> Result<T, Miss> {
-        match &self.flavor {
-            Flavor::Buffer(buffer) => buffer.try_take(&*self.drops),
-            Flavor::Rendezvous(rendezvous) => rendezvous.try_take(),
-            Flavor::Clock(clock) => clock.try_take(),
-        }
+        self.recv_or(|slot| self.try_recv_into(slot))
     }
 
     #[inline(always)]
     pub(crate) fn recv(&self, timeout: Timeout) -> Result<T, Miss> {
-        self.recv_plain()
-            .map_or_else(|| self.recv_first(timeout, 1), Ok)
+        self.recv_or(|slot| self.recv_into(slot, timeout, 1))
     }
 
-    /// Takes an item, for a receiver that would take up to `asked` in all.
+    /// Takes the short path, or else the item that `slowly` puts in a slot.
+    #[inline(always)]
+    fn recv_or(&self, slowly: impl FnOnce(&mut Option<T>) -> Result<(), Miss>) -> Result<T, Miss> {
+        if const { is_small::<T>() } {
+            // Through `and_then` it would not be inlined in a build for size.
+            if let Flavor::Buffer(buffer) = &self.flavor {
+                if let Some(item) = buffer.try_take_plain() {
+                    return Ok(item);
+                }
+            }
+        }
+        let mut slot = None;
+        let miss = slowly(&mut slot).err();
+        slot.ok_or(miss.unwrap_or(Miss::NotYet))
+    }
+
+    /// Moves an item to `slot` without waiting.
     #[inline(never)]
-    pub(crate) fn recv_first(&self, timeout: Timeout, asked: usize) -> Result<T, Miss> {
-        let outcome = match (self.try_recv_slowly(), &self.flavor) {
-            (outcome @ (Ok(_) | Err(Miss::Closed)), _) => return outcome,
+    pub(crate) fn try_recv_into(&self, slot: &mut Option<T>) -> Result<(), Miss> {
+        match &self.flavor {
+            Flavor::Buffer(buffer) => buffer.try_take(slot, &*self.drops),
+            Flavor::Rendezvous(rendezvous) => rendezvous.try_take(slot),
+            Flavor::Clock(clock) => clock.try_take(slot),
+        }
+    }
+
+    /// Moves an item to `slot`, for a receiver that would take up to `asked` in all.
+    #[inline(never)]
+    pub(crate) fn recv_into(
+        &self,
+        slot: &mut Option<T>,
+        timeout: Timeout,
+        asked: usize,
+    ) -> Result<(), Miss> {
+        let outcome = match (self.try_recv_into(slot), &self.flavor) {
+            (outcome @ (Ok(()) | Err(Miss::Closed)), _) => return outcome,
             _ if timeout == Timeout::NoWait => Err(Miss::NotYet),
-            (_, Flavor::Buffer(buffer)) => buffer.take_waiting(timeout, asked, &*self.drops),
-            (_, Flavor::Rendezvous(rendezvous)) => rendezvous.take(timeout),
-            (_, Flavor::Clock(clock)) => clock.take(timeout),
+            (_, Flavor::Buffer(buffer)) => buffer.take_waiting(slot, timeout, asked, &*self.drops),
+            (_, Flavor::Rendezvous(rendezvous)) => rendezvous.take(slot, timeout),
+            (_, Flavor::Clock(clock)) => clock.take(slot, timeout),
         };
         outcome.inspect_err(|_| self.found_nothing())
-    }
-
-    /// Notes that a receive is about to tell its caller that there is nothing.
-    #[inline]
-    pub(crate) fn found_nothing(&self) {
-        if let Some(descriptor) = self.descriptor.get() {
-            descriptor.arm(self);
-        }
     }
 
     /// Fills up a batch that has `held` items of the `asked`, with those that are ready now. Returns
@@ -265,28 +283,11 @@ impl<T> Channel<T> {
             return size;
         }
         let start = into.len();
-        into.extend(std::iter::from_fn(|| self.try_recv().ok()).take(asked - held));
+        while held + into.len() - start < asked {
+            let Ok(item) = self.try_recv() else { break };
+            into.push(item);
+        }
         held + into.len() - start
-    }
-
-    /// Has `waker` woken when there may be an item, for a future or a select that would take `asked`.
-    pub(crate) fn listen_for_item(&self, watch: &mut ItemWatch, waker: &Waker, asked: usize) {
-        if let Some(buffer) = self.buffer().filter(|_| watch.asked == 0) {
-            watch.asked = asked;
-            buffer.steer(|consumers, at| consumers.begin_wait(at, asked));
-        }
-        watch.watch.listen(&self.receivers, waker);
-    }
-
-    /// Undoes [`listen_for_item`](Self::listen_for_item), and passes on a wake-up that was not used.
-    #[inline]
-    pub(crate) fn stop_listening(&self, watch: &mut ItemWatch) {
-        watch
-            .watch
-            .leave(&self.receivers, || self.receiver_surplus());
-        if let (asked @ 1.., Some(buffer)) = (std::mem::take(&mut watch.asked), self.buffer()) {
-            buffer.steer(|consumers, at| consumers.end_wait(at, asked));
-        }
     }
 
     /// Whether a receive would now find an item, or that none will ever come.
@@ -309,26 +310,32 @@ impl<T> Channel<T> {
         }
     }
 
-    pub(crate) fn fd(&self) -> io::Result<BorrowedFd<'_>> {
-        if let Some(descriptor) = self.descriptor.get() {
-            return Ok(descriptor.fd());
+    /// A count that rises whenever a receive stops being possible.
+    pub(crate) fn recv_version(&self) -> u64 {
+        match &self.flavor {
+            Flavor::Buffer(buffer) => buffer.take_version(),
+            Flavor::Rendezvous(rendezvous) => rendezvous.version(),
+            Flavor::Clock(clock) => clock.version(),
         }
-        let new = Descriptor::new(self)?;
-        let descriptor = self.descriptor.get_or_init(|| new);
-        descriptor.arm(self);
-        Ok(descriptor.fd())
+    }
+
+    /// A count that rises whenever a send stops being possible.
+    pub(crate) fn send_version(&self) -> u64 {
+        (self.buffer()).map_or_else(|| self.recv_version(), Buffer::put_version)
     }
 
     pub(crate) fn close(&self) -> bool {
-        each_flavor!(self, flavor => flavor.close())
+        let was_open = each_flavor!(self, flavor => flavor.close());
+        // That ended with a fence. A waiter has one between making the list and looking.
+        (self.close_waiters.get()).inspect(|waiters| waiters.notify_all());
+        was_open
     }
 
     /// For the last receiver: closes, and drops what is queued.
     pub(crate) fn abandon(&self) {
-        match self.buffer() {
-            Some(buffer) => buffer.cancel_all(&*self.drops),
-            None => drop(self.close()),
-        }
+        self.close();
+        self.buffer()
+            .inspect(|buffer| buffer.cancel_all(&*self.drops));
     }
 
     pub(crate) fn is_closed(&self) -> bool {
@@ -429,6 +436,16 @@ macro_rules! either_end {
             /// `limit` is not between 1 and the capacity, or the queue is not bounded.
             pub fn set_limit(&self, limit: usize) -> Result<(), $crate::LimitError> {
                 self.channel.set_limit(limit)
+            }
+
+            /// How many senders the queue has, not counting weak ones. A timer has none.
+            pub fn sender_count(&self) -> usize {
+                self.channel.sending.count()
+            }
+
+            /// How many receivers the queue has.
+            pub fn receiver_count(&self) -> usize {
+                self.channel.receiving.count()
             }
 
             /// The queue's counters and measurements.

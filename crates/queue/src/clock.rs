@@ -35,6 +35,7 @@ struct State {
     schedule: Schedule,
     delivered: u64,
     skipped: u64,
+    reschedules: u64,
     closed: bool,
 }
 
@@ -55,6 +56,7 @@ impl<T> Clock<T> {
             schedule,
             delivered: 0,
             skipped: 0,
+            reschedules: 0,
             closed: false,
         });
         Self {
@@ -64,7 +66,7 @@ impl<T> Clock<T> {
         }
     }
 
-    pub(crate) fn try_take(&self) -> Result<T, Miss> {
+    pub(crate) fn try_take(&self, slot: &mut Option<T>) -> Result<(), Miss> {
         let mut state = lock(&self.state);
         if state.closed {
             return Err(Miss::Closed);
@@ -75,12 +77,13 @@ impl<T> Clock<T> {
         state.schedule.next = period.and_then(|period| tick.checked_add(period));
         state.delivered += 1;
         state.skipped += skipped;
-        Ok((self.item)(tick))
+        *slot = Some((self.item)(tick));
+        Ok(())
     }
 
-    pub(crate) fn take(&self, timeout: Timeout) -> Result<T, Miss> {
+    pub(crate) fn take(&self, slot: &mut Option<T>, timeout: Timeout) -> Result<(), Miss> {
         self.receivers
-            .wait(&mut Firing(self), timeout.deadline())
+            .wait(&mut Firing(self, slot), timeout.deadline())
             .unwrap_or(Err(Miss::NotYet))
     }
 
@@ -98,11 +101,18 @@ impl<T> Clock<T> {
         let was_pending = state.schedule.next.is_some();
         if !state.closed {
             change(&mut state.schedule);
+            state.reschedules += 1;
         }
         drop(state);
         // Each sleeper has timed its own sleep by the old schedule.
         self.receivers.notify_all();
         was_pending
+    }
+
+    /// A count that rises whenever a take stops being possible.
+    pub(crate) fn version(&self) -> u64 {
+        let state = lock(&self.state);
+        state.delivered + state.reschedules
     }
 
     pub(crate) fn skipped(&self) -> u64 {
@@ -139,13 +149,13 @@ impl<T> Clock<T> {
 }
 
 /// A blocked receiver's goal.
-struct Firing<'a, T>(&'a Clock<T>);
+struct Firing<'a, T>(&'a Clock<T>, &'a mut Option<T>);
 
 impl<T> Goal for Firing<'_, T> {
-    type Output = Result<T, Miss>;
+    type Output = Result<(), Miss>;
 
     fn attempt(&mut self) -> Option<Self::Output> {
-        Some(self.0.try_take()).filter(|taken| !matches!(taken, Err(Miss::NotYet)))
+        Some(self.0.try_take(self.1)).filter(|taken| !matches!(taken, Err(Miss::NotYet)))
     }
 
     /// Every sleeper wakes at the firing by itself.

@@ -18,10 +18,12 @@
 //! | Choose what a full queue does | [`Builder::overflow`], [`Builder::on_drop`] |
 //! | Limit the wait or the weight, not the length | [`Builder::target_wait`], [`Builder::max_wait`], [`Builder::max_weight`] |
 //! | Report to Prometheus or the `metrics` crate | [`Metrics`] |
-//! | Wait for the first of several | [`select!`], [`Select`] |
+//! | Wait for the first of several | [`select!`], [`Select`], [`never()`] |
 //! | Receive the time | [`after`], [`at`], [`tick`] |
 //! | Wait in a task, on any executor | [`Sender::send_async`], [`Receiver::recv_async`], [`Receiver::into_stream`], [`Sender::into_sink`] |
-//! | Wait in `poll` or an event loop | [`Receiver::fd`] |
+//! | Wait in `poll` or an event loop | [`Receiver::fd`], [`Sender::room_fd`] |
+//! | Learn that the receivers are gone | [`Sender::wait_closed`], [`Sender::wait_closed_async`] |
+//! | Send without keeping the queue open | [`Sender::downgrade`] |
 
 mod backoff;
 mod budget;
@@ -30,11 +32,13 @@ mod builder;
 mod channel;
 mod clock;
 mod closable;
+mod closing;
 mod contain;
 mod descriptor;
 mod error;
 mod future;
 mod histogram;
+mod listen;
 mod metrics;
 #[cfg(all(test, loom))]
 mod model;
@@ -53,6 +57,7 @@ mod sync;
 mod sys;
 mod timer;
 mod wait;
+mod weak;
 
 pub use buffer::MAX_CAPACITY;
 pub use builder::{Builder, bounded, unbounded};
@@ -67,4 +72,5 @@ pub use receiver::{IntoIter, Iter, Receiver, TryIter};
 pub use select::{Case, MAX_SELECT_CASES, RecvCase, Select, SendCase};
 pub use sender::Sender;
 pub use stats::{Percentiles, Stats};
-pub use timer::{Timer, after, at, tick};
+pub use timer::{Timer, after, at, never, tick};
+pub use weak::WeakSender;

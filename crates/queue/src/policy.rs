@@ -60,6 +60,13 @@ pub(crate) trait Discard<T> {
     /// Disposes of an item. Called with no lock held, and must not unwind.
     fn discard(&self, item: T, reason: DropReason);
 
+    /// The same for the item in `slot`, if there is one.
+    fn discard_from(&self, slot: &mut Option<T>, reason: DropReason) {
+        if let Some(item) = slot.take() {
+            self.discard(item, reason);
+        }
+    }
+
     /// Whether this thread is inside [`discard`](Self::discard).
     fn is_discarding(&self) -> bool;
 }
@@ -106,9 +113,11 @@ impl<T> Drops<T> {
 
     /// Passes an item to the handler or to its destructor, without counting it.
     pub fn hand_over(&self, item: T, reason: DropReason) {
-        self.as_handler(|| match &self.handler {
-            Some(handler) => handler(item, reason),
-            None => drop(item),
+        // Lent and not moved, since a debug build would copy it into every layer of the call.
+        let slot = &mut Some(item);
+        self.as_handler(|| match (&self.handler, slot.take()) {
+            (Some(handler), Some(item)) => handler(item, reason),
+            _ => {}
         });
     }
 

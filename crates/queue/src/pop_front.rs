@@ -1,4 +1,4 @@
-//! A caller's `Vec`, as the source of a batch.
+//! A caller's `Vec` or `Option`, as the source of the items to be sent.
 
 use std::collections::VecDeque;
 
@@ -49,3 +49,21 @@ impl<T> Drop for PopFront<'_, T> {
         *self.home = std::mem::take(&mut self.items).into();
     }
 }
+
+/// Lends out the item in an `Option`, where it stays if it is not taken.
+pub(crate) struct Single<'a, T>(pub(crate) &'a mut Option<T>);
+
+impl<T> Iterator for Single<'_, T> {
+    type Item = T;
+
+    #[inline]
+    fn next(&mut self) -> Option<T> {
+        self.0.take()
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        self.0.iter().size_hint()
+    }
+}
+
+impl<T> ExactSizeIterator for Single<'_, T> {}

@@ -7,6 +7,7 @@ pub use crate::budget::{cooperate, unconstrained};
 pub use crate::buffer::{Config, Delivery, Fifo, Meter, Pace, Service, Share, Usage, nanos};
 pub use crate::clock::latest_on_grid;
 pub use crate::contain::{contain, wake};
+pub use crate::descriptor::{Descriptor, Need};
 pub use crate::error::batch_result;
 pub use crate::future::{RecvPoller, SendPoller};
 pub use crate::histogram::Histogram;

@@ -50,8 +50,8 @@ impl<T> Receiver<T> {
     ///
     /// # Errors
     ///
-    /// The queue is empty, or closed and empty. It may also look empty while a sender is preempted
-    /// in the middle of a send.
+    /// The queue is empty, or closed and empty. It may also look empty while another thread is
+    /// preempted in the middle of a call on it.
     #[inline]
     pub fn try_recv(&self) -> Result<T, TryRecvError> {
         self.channel.recv(Timeout::NoWait).map_err(not_now)
@@ -125,7 +125,9 @@ impl<T> Receiver<T> {
     ) -> Result<usize, Miss> {
         match self.channel.fill_batch(into, 0, max) {
             0 if max > 0 => {
-                into.push(self.channel.recv_first(timeout, max)?);
+                let mut slot = None;
+                self.channel.recv_into(&mut slot, timeout, max)?;
+                into.extend(slot);
                 Ok(self.channel.fill_batch(into, 1, max))
             }
             count => Ok(count),
@@ -153,7 +155,7 @@ impl<T> Receiver<T> {
     ///
     /// The process has no descriptors left, or a timer's thread could not be started.
     pub fn fd(&self) -> io::Result<BorrowedFd<'_>> {
-        self.channel.fd()
+        self.channel.item_fd()
     }
 }
 

@@ -62,19 +62,48 @@ impl Party {
     }
 }
 
-struct Offer<T> {
+/// Holds the items of those in line. They are swapped in and out, since a debug build takes stack for
+/// each move of a value, and a map moves its values many times.
+struct Tray<T> {
+    slots: Vec<Option<T>>,
+    free: Vec<usize>,
+}
+
+impl<T> Tray<T> {
+    /// Takes the item in `slot`, and returns its index.
+    fn put(&mut self, slot: &mut Option<T>) -> usize {
+        let index = self.free.pop().unwrap_or_else(|| {
+            self.slots.push(None);
+            self.slots.len() - 1
+        });
+        std::mem::swap(slot, &mut self.slots[index]);
+        index
+    }
+
+    /// Moves an item to `slot`, which is empty.
+    fn take(&mut self, index: usize, slot: &mut Option<T>) {
+        std::mem::swap(slot, &mut self.slots[index]);
+        self.free.push(index);
+    }
+}
+
+struct Offer {
     party: Party,
-    item: T,
+    /// Its index in the tray.
+    item: usize,
     since: Instant,
 }
 
 /// Keys count up, so each map is in order of arrival.
 struct Lines<T> {
-    offers: BTreeMap<u64, Offer<T>>,
+    tray: Tray<T>,
+    offers: BTreeMap<u64, Offer>,
     takers: BTreeMap<u64, Party>,
     /// Items that are their takers' already, and wait to be picked up. There is at most one for
     /// each thread that has been woken and not yet run.
-    handed: Vec<(u64, T)>,
+    handed: Vec<(u64, usize)>,
+    /// The waker of the senders' descriptor, which hears of the next taker.
+    observer: Option<Waker>,
     last_key: u64,
     exchanged: u64,
     blocked: Duration,
@@ -98,7 +127,7 @@ impl<T> Lines<T> {
             .find(|(_, party)| party.commit())
             .ok_or(Miss::NotYet)?
             .0;
-        self.handed.extend(slot.take().map(|item| (key, item)));
+        self.handed.push((key, self.tray.put(slot)));
         self.exchanged += 1;
         self.takers
             .remove(&key)
@@ -106,8 +135,8 @@ impl<T> Lines<T> {
             .ok_or(Miss::NotYet)
     }
 
-    /// Takes the first offer, and returns whom to wake.
-    fn take(&mut self) -> Result<(T, Waker), Miss> {
+    /// Moves the first offer's item to `slot`, and returns whom to wake.
+    fn take(&mut self, slot: &mut Option<T>) -> Result<Waker, Miss> {
         if self.closed {
             return Err(Miss::Closed);
         }
@@ -118,15 +147,15 @@ impl<T> Lines<T> {
             .ok_or(Miss::NotYet)?
             .0;
         self.exchanged += 1;
-        self.remove_offer(key)
-            .map(|offer| (offer.item, offer.party.waker))
-            .ok_or(Miss::NotYet)
+        let giver = self.remove_offer(key, slot);
+        giver.map(|party| party.waker).ok_or(Miss::NotYet)
     }
 
-    fn remove_offer(&mut self, key: u64) -> Option<Offer<T>> {
-        self.offers
-            .remove(&key)
-            .inspect(|offer| self.blocked += offer.since.elapsed())
+    fn remove_offer(&mut self, key: u64, slot: &mut Option<T>) -> Option<Party> {
+        let offer = self.offers.remove(&key)?;
+        self.blocked += offer.since.elapsed();
+        self.tray.take(offer.item, slot);
+        Some(offer.party)
     }
 
     fn has_offer_for(&self, choice: Option<&Arc<Choice>>) -> bool {
@@ -153,12 +182,14 @@ pub(crate) struct Standing {
 
 impl<T> Rendezvous<T> {
     pub(crate) fn new(watchers: Arc<WaitList>) -> Self {
-        let (offers, takers, handed) = Default::default();
+        let (offers, takers, handed, slots, free) = Default::default();
         let blocked = Duration::ZERO;
         let lines = Lines {
+            tray: Tray { slots, free },
             offers,
             takers,
             handed,
+            observer: None,
             last_key: 0,
             exchanged: 0,
             blocked,
@@ -176,11 +207,10 @@ impl<T> Rendezvous<T> {
         taker.map(wake)
     }
 
-    /// Takes the item of a sender that is waiting now.
-    pub(crate) fn try_take(&self) -> Result<T, Miss> {
-        let (item, sender) = lock(&self.lines).take()?;
-        wake(sender);
-        Ok(item)
+    /// Moves the item of a sender that is waiting now to `slot`.
+    pub(crate) fn try_take(&self, slot: &mut Option<T>) -> Result<(), Miss> {
+        let giver = lock(&self.lines).take(slot);
+        giver.map(wake)
     }
 
     /// Hands over the item in `slot` (`None`), or stands in line with it (its key).
@@ -198,23 +228,23 @@ impl<T> Rendezvous<T> {
                 Ok(None)
             }
             Err(Miss::Closed) => Err(Refusal::Closed),
-            Err(Miss::NotYet) => Ok(slot.take().map(|item| self.post(lines, item, party))),
+            Err(Miss::NotYet) => Ok(Some(self.post(lines, slot, party))),
         }
     }
 
     /// Stands in line with an item, for a select.
-    pub(crate) fn stand_to_give(&self, item: T, party: Party) -> Standing {
+    pub(crate) fn stand_to_give(&self, slot: &mut Option<T>, party: Party) -> Standing {
         let lines = lock(&self.lines);
         let open = |taker: &Party| taker.is_open_to(party.choice.as_ref());
         let ready = lines.closed || lines.takers.values().any(open);
         Standing {
-            key: self.post(lines, item, party),
+            key: self.post(lines, slot, party),
             ready,
         }
     }
 
-    fn post(&self, mut lines: MutexGuard<'_, Lines<T>>, item: T, party: Party) -> u64 {
-        let key = lines.next_key();
+    fn post(&self, mut lines: MutexGuard<'_, Lines<T>>, slot: &mut Option<T>, party: Party) -> u64 {
+        let (key, item) = (lines.next_key(), lines.tray.put(slot));
         lines.offers.insert(
             key,
             Offer {
@@ -234,21 +264,26 @@ impl<T> Rendezvous<T> {
         let ready = lines.has_offer_for(party.choice.as_ref());
         let key = lines.next_key();
         lines.takers.insert(key, party);
+        let observer = lines.observer.take();
+        drop(lines);
+        observer.into_iter().for_each(wake);
         Standing { key, ready }
     }
 
-    /// Leaves the senders' line. Returns the item, unless it was delivered.
-    pub(crate) fn withdraw_offer(&self, key: u64) -> Option<T> {
-        let offer = lock(&self.lines).remove_offer(key);
-        offer.map(|offer| offer.item)
+    /// Leaves the senders' line. The item is back in `slot`, unless it was delivered.
+    pub(crate) fn withdraw_offer(&self, key: u64, slot: &mut Option<T>) {
+        let party = lock(&self.lines).remove_offer(key, slot);
+        drop(party);
     }
 
-    /// Leaves the receivers' line. Returns the item, if one was handed over.
-    pub(crate) fn withdraw_taker(&self, key: u64) -> Option<T> {
+    /// Leaves the receivers' line. If an item was handed over, it is in `slot`.
+    pub(crate) fn withdraw_taker(&self, key: u64, slot: &mut Option<T>) {
         let mut lines = lock(&self.lines);
         lines.takers.remove(&key);
-        let index = lines.handed.iter().position(|(taker, _)| *taker == key)?;
-        Some(lines.handed.swap_remove(index).1)
+        if let Some(index) = lines.handed.iter().position(|(taker, _)| *taker == key) {
+            let (_, item) = lines.handed.swap_remove(index);
+            lines.tray.take(item, slot);
+        }
     }
 
     /// How an offer has ended, if it has: delivered, or back in `slot` because the queue is
@@ -268,7 +303,7 @@ impl<T> Rendezvous<T> {
         std::mem::swap(&mut offer.party.waker, &mut waker);
         drop(lines);
         closed.then(|| {
-            *slot = self.withdraw_offer(key);
+            self.withdraw_offer(key, slot);
             Err(Refusal::Closed)
         })
     }
@@ -285,7 +320,7 @@ impl<T> Rendezvous<T> {
                     return outcome;
                 }
             }
-            *slot = self.withdraw_offer(key);
+            self.withdraw_offer(key, slot);
             if slot.is_none() {
                 Ok(())
             } else {
@@ -294,8 +329,8 @@ impl<T> Rendezvous<T> {
         })
     }
 
-    /// Blocks until an item is handed over.
-    pub(crate) fn take(&self, timeout: Timeout) -> Result<T, Miss> {
+    /// Blocks until an item is handed over, to `slot`.
+    pub(crate) fn take(&self, slot: &mut Option<T>, timeout: Timeout) -> Result<(), Miss> {
         let deadline = timeout.deadline();
         self.with_parker(|parker| {
             loop {
@@ -303,10 +338,11 @@ impl<T> Rendezvous<T> {
                 if !standing.ready {
                     parker.spin_then_park(deadline);
                 }
-                match self
-                    .withdraw_taker(standing.key)
-                    .map_or_else(|| self.try_take(), Ok)
-                {
+                self.withdraw_taker(standing.key, slot);
+                if slot.is_some() {
+                    return Ok(());
+                }
+                match self.try_take(slot) {
                     Err(Miss::NotYet) if !has_passed(deadline) => {}
                     outcome => return outcome,
                 }
@@ -326,6 +362,21 @@ impl<T> Rendezvous<T> {
         lock(&self.lines).has_offer_for(None)
     }
 
+    /// Has `waker` told of the next taker. Returns whether a try call would now succeed, or fail for good.
+    pub(crate) fn observe_takers(&self, waker: Waker) -> bool {
+        let mut lines = lock(&self.lines);
+        lines.observer = Some(waker);
+        lines.closed || lines.takers.values().any(|taker| taker.is_open_to(None))
+    }
+
+    /// A count that rises whenever an exchange stops being possible: the parties who are open to one no more.
+    pub(crate) fn version(&self) -> u64 {
+        let lines = lock(&self.lines);
+        let givers = lines.offers.values().map(|offer| &offer.party);
+        let open = (givers.chain(lines.takers.values())).filter(|party| party.is_open_to(None));
+        lines.last_key - open.count() as u64
+    }
+
     /// Those in line are woken, and take their items back themselves.
     pub(crate) fn close(&self) -> bool {
         let mut lines = lock(&self.lines);
@@ -334,7 +385,8 @@ impl<T> Rendezvous<T> {
         let givers = offers.values_mut().map(|offer| &mut offer.party);
         // A waker's clone is users' code, and nothing is left to wake these parties for again.
         let take = |party: &mut Party| std::mem::replace(&mut party.waker, Waker::noop().clone());
-        let wakers: Vec<_> = givers.chain(takers.values_mut()).map(take).collect();
+        let mut wakers: Vec<_> = givers.chain(takers.values_mut()).map(take).collect();
+        wakers.extend(lines.observer.take());
         drop(lines);
         wakers.into_iter().for_each(wake);
         self.watchers.notify_all();

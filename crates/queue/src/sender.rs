@@ -1,9 +1,11 @@
 //! The sending end of a queue, for threads.
 
+use std::io;
+use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crate::channel::{Channel, either_end};
+use crate::channel::{Channel, either_end, is_small};
 use crate::error::{BatchError, Refusal, SendError, batch_result};
 use crate::pop_front::PopFront;
 use crate::wait::Timeout;
@@ -30,15 +32,16 @@ impl<T> Sender<T> {
         self.send_within(item, Timeout::Forever)
     }
 
-    /// Sends an item without waiting. The drop policies still apply.
+    /// Sends an item without waiting. The drop policies still apply, and never refuse: if a thread that
+    /// was preempted in the middle of a call is in the way, the new item is dropped.
     ///
     /// On a rendezvous queue it succeeds if a thread is blocked in a receive or a select. A receive
     /// future does not count, because it might be cancelled.
     ///
     /// # Errors
     ///
-    /// As for [`send`](Self::send), and the queue is full under `Block`. It may also look full
-    /// while another thread is preempted in the middle of a call on it.
+    /// As for [`send`](Self::send), and the queue is full under `Block`. Under `Block`
+    /// and `Fail` a bounded queue may also look full while another thread is preempted in the middle of a call on it.
     #[inline]
     pub fn try_send(&self, item: T) -> Result<(), SendError<T>> {
         self.send_within(item, Timeout::NoWait)
@@ -66,17 +69,21 @@ impl<T> Sender<T> {
 
     #[inline(always)]
     fn send_within(&self, item: T, timeout: Timeout) -> Result<(), SendError<T>> {
-        self.send_plain(item)
-            .or_else(|item| self.send_slowly(item, timeout))
+        match self.send_plain(item) {
+            Ok(()) => Ok(()),
+            Err(item) => self.send_slowly(item, timeout),
+        }
     }
 
     /// The short path. If it hands the item back, nothing is known yet.
     #[inline(always)]
     pub(crate) fn send_plain(&self, item: T) -> Result<(), T> {
-        match self.channel.buffer() {
-            Some(buffer) => buffer.put_plain(item, |item| item),
-            None => Err(item),
+        if const { is_small::<T>() } {
+            if let Some(buffer) = self.channel.buffer() {
+                return buffer.put_plain(item, |item| item);
+            }
         }
+        Err(item)
     }
 
     #[inline(never)]
@@ -84,7 +91,9 @@ impl<T> Sender<T> {
         let weight = self.channel.weight_of(&item);
         let mut slot = Some(item);
         let outcome = self.channel.send(&mut slot, weight, timeout);
-        outcome.map_err(|refusal| SendError::from_slot(self.channel.reject(refusal), &mut slot))
+        outcome.map_err(|refusal| {
+            SendError::from_slot(self.channel.reject(refusal, weight), &mut slot)
+        })
     }
 
     /// Sends all of `items` in order, as [`send`](Self::send) would but several times faster, and
@@ -131,13 +140,11 @@ impl<T> Sender<T> {
         let (channel, offered) = (&self.channel, items.len());
         let mut items = PopFront::new(items);
         let outcome = match channel.buffer().filter(|_| !channel.is_weighed()) {
-            Some(buffer) => buffer.put(&mut items, 0, timeout, &*channel.drops),
+            Some(buffer) => (buffer.put(&mut items, 0, timeout, &*channel.drops))
+                .map_err(|refusal| channel.reject(refusal, 0)),
             None => self.send_singly(&mut items, timeout.started()),
         };
-        batch_result(
-            offered - items.len(),
-            outcome.map_err(|refusal| channel.reject(refusal)),
-        )
+        batch_result(offered - items.len(), outcome)
     }
 
     fn send_singly(&self, items: &mut PopFront<'_, T>, timeout: Timeout) -> Result<(), Refusal> {
@@ -145,9 +152,28 @@ impl<T> Sender<T> {
             let mut slot = items.next();
             let outcome = self.channel.send(&mut slot, weight, timeout);
             slot.into_iter().for_each(|item| items.put_back(item));
-            outcome?;
+            outcome.map_err(|refusal| self.channel.reject(refusal, weight))?;
         }
         Ok(())
+    }
+
+    /// A descriptor that `poll`, `epoll` or an event loop reports readable when there may be room, or
+    /// the queue is closed. It is the mirror of [`Receiver::fd`](crate::Receiver::fd).
+    ///
+    /// Watch it while you hold an item that was refused as full. After that refusal a new edge is
+    /// certain once there is room, whoever else sends. Another sender may take the room first, so be
+    /// ready to be refused again. It is close-on-exec, the same for every sender, and made on the first
+    /// call: until then it costs nothing.
+    ///
+    /// A refusal clears it. That stops once items of different [weights](crate::Builder::max_weight)
+    /// have been refused, since one may fit where another does not. A level-triggered poller must then
+    /// read it before it tries again, which is always allowed, and never blocks.
+    ///
+    /// # Errors
+    ///
+    /// The process has no descriptors left.
+    pub fn room_fd(&self) -> io::Result<BorrowedFd<'_>> {
+        self.channel.room_fd()
     }
 }
 

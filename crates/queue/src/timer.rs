@@ -49,6 +49,30 @@ pub fn tick(period: Duration) -> Result<Timer, BuildError> {
     }))
 }
 
+/// A receiver that is never ready, to stand in for one that a [`select!`](crate::select!) is to do without.
+///
+/// ```
+/// use std::time::Duration;
+/// use weir_queue::{Receiver, after, never, select};
+///
+/// let (tx, rx) = weir_queue::bounded(1);
+/// tx.send("in time")?;
+/// let limit: Option<Duration> = None;
+/// let deadline = limit.map_or_else(never, |limit| Receiver::from(after(limit)));
+/// let answer = select! { recv(rx) -> item => item?, recv(deadline) -> _ => "too late" };
+/// assert_eq!(answer, "in time");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub fn never<T>() -> Receiver<T> {
+    let stopped = Schedule {
+        next: None,
+        period: None,
+    };
+    Receiver::new(Channel::clock(stopped, |_| {
+        unreachable!("nothing can start it")
+    }))
+}
+
 fn check_period(period: Duration) -> Result<(), BuildError> {
     BuildError::refuse_first(&[(period.is_zero(), "period must be more than zero")])
 }
@@ -59,7 +83,7 @@ fn check_period(period: Duration) -> Result<(), BuildError> {
 /// Clones are the same timer, and each firing goes to one of them.
 ///
 /// Threads wait for a timer by themselves. Futures and descriptors need the timer thread, which
-/// all of Weir shares and which exists only while one of them does.
+/// all of Weir shares and which ends with the last descriptor, or 100 ms after the last future.
 #[derive(Clone, Debug)]
 pub struct Timer(Receiver<Instant>);
 

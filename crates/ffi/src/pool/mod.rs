@@ -10,6 +10,7 @@ mod handle;
 mod keys;
 mod options;
 mod parallel;
+mod room;
 mod schedule;
 mod stats;
 mod submit;

@@ -104,3 +104,23 @@ pub unsafe extern "C" fn weir_queue_fd(queue: *mut weir_queue_t, fd: *mut c_int)
         Ok(())
     })
 }
+
+/// The mirror of weir_queue_fd, for senders: it is readable when there may be room, or the queue is
+/// closed. Watch it while you hold an item that got EAGAIN. A new edge is then certain once there is
+/// room, whoever else sends; if they take the room first you get EAGAIN again. Never close it.
+///
+/// Each EAGAIN clears it. That stops once items of different weights have been refused, since one
+/// may fit where another does not. A level-triggered poller must then read 8 bytes from it before
+/// it tries again, which is always allowed, and never blocks.
+///
+/// It is made on the first call, is close-on-exec, and lasts as long as the queue. Fails with
+/// EMFILE or ENFILE if none is left, and for a timer with EINVAL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn weir_queue_room_fd(queue: *mut weir_queue_t, fd: *mut c_int) -> c_int {
+    // SAFETY: the header's rules.
+    guard(|| unsafe {
+        let (queue, fd) = (weir_queue_t::of(queue)?, out(fd, "fd")?);
+        fd.write(queue.ends()?.sender.room_fd()?.as_raw_fd());
+        Ok(())
+    })
+}

@@ -216,4 +216,8 @@ impl Operation for Enabled<'_> {
     fn finish(&mut self, found_nothing: bool) {
         each_action!(&mut self.action, case => case.finish(found_nothing));
     }
+
+    fn version(&self) -> u64 {
+        each_action!(&self.action, case => case.version())
+    }
 }

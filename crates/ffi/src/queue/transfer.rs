@@ -55,7 +55,8 @@ impl From<RecvTimeoutError> for Errno {
     }
 }
 
-/// Sends an item. If the queue is full its policy applies.
+/// Sends an item. If the queue is full its policy applies. The drop policies never give EAGAIN, except
+/// to the queue's own drop handler.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn weir_queue_send(
     queue: *mut weir_queue_t,
@@ -116,6 +117,20 @@ pub unsafe extern "C" fn weir_queue_close(queue: *mut weir_queue_t) -> c_int {
         with_receiver!(queue, receiver => receiver.close());
         Ok(())
     })
+}
+
+/// Nonzero if the queue has been closed. It may still hold items. NULL never has.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn weir_queue_is_closed(queue: *const weir_queue_t) -> c_int {
+    // SAFETY: the header's rules.
+    let Some(queue) = (unsafe { queue.as_ref() }) else {
+        return 0;
+    };
+    let is_closed = with_receiver!(queue, receiver => receiver.is_closed());
+    if is_closed {
+        queue.closed.acquire();
+    }
+    is_closed.into()
 }
 
 /// Sends `count` items in order, faster than one by one, within one timeout. Returns 0 if all were

@@ -6,6 +6,7 @@
 #include "harness.h"
 
 #include <dirent.h>
+#include <poll.h>
 #include <sys/wait.h>
 
 /* Numbers in the order they were logged, such as the tasks that ran or the items dropped. */
@@ -70,6 +71,11 @@ __attribute__((constructor)) static void count_foreign_threads(void) {
 static inline int live_threads(void) { return entries_in("/proc/self/task") - foreign_threads; }
 
 static inline int open_descriptors(void) { return entries_in("/proc/self/fd"); }
+
+static inline int readable(int fd, int timeout_ms) {
+    struct pollfd watch = {fd, POLLIN, 0};
+    return poll(&watch, 1, timeout_ms);
+}
 
 static inline int threads_awake(void) {
     DIR *tasks = opendir("/proc/self/task");

@@ -3,7 +3,6 @@
 #include "fixtures.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <sys/epoll.h>
 #include <sys/resource.h>
 
@@ -11,10 +10,6 @@ static int descriptor_of(weir_queue_t *queue) {
     int fd;
     OK(weir_queue_fd(queue, &fd));
     return fd;
-}
-
-static int readable(int fd, int timeout_ms) {
-    return poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, timeout_ms);
 }
 
 static void it_is_readable_for_an_item_or_a_close(void) {

@@ -8,7 +8,7 @@ use std::time::Instant;
 use weir_queue::Refusal;
 use weir_queue::raw::{Alarm, Timeout, WaitList, Watch, earliest, has_passed};
 
-use super::{Waiter, retry_at};
+use super::{Waiter, refuse, retry_at};
 use crate::job::Phase;
 use crate::sched::{Obstacle, Target};
 use crate::workers::Core;
@@ -35,7 +35,7 @@ pub(crate) async fn admit_async<R>(
             match attempt(Waiter::Future) {
                 Err(Refusal::Timeout) if !has_passed(deadline) => {}
                 Err(Refusal::Timeout) => {
-                    core.count_rejected(to);
+                    refuse(core, to, Refusal::Timeout);
                     return Poll::Ready(Err(Refusal::Timeout));
                 }
                 outcome => return Poll::Ready(outcome),
@@ -45,7 +45,7 @@ pub(crate) async fn admit_async<R>(
             };
             listener.listen(Some((to, obstacle.clone())), cx.waker());
             // Room that was made before the listening began has woken nobody.
-            if !has_room(core, to, &obstacle) && core.ledger.phase() == Phase::Running {
+            if !core.sched.has_gone(to, &obstacle) && core.ledger.phase() == Phase::Running {
                 let retry = retry_at(core, to.lane, core.workers.is_stalled());
                 listener.wake_at(earliest(deadline, retry), cx.waker());
                 return Poll::Pending;
@@ -53,14 +53,6 @@ pub(crate) async fn admit_async<R>(
         }
     });
     poll.await
-}
-
-/// Whether `obstacle` no longer keeps a job for `to` out.
-fn has_room(core: &Core, to: Target<'_>, obstacle: &Obstacle) -> bool {
-    match obstacle {
-        Obstacle::Lane => core.sched.ring(to.lane).room() > 0,
-        Obstacle::Own(_) => core.sched.obstacle(to).as_ref() != Some(obstacle),
-    }
 }
 
 /// A future's entry on one of a pool's wait lists, which it leaves however it ends.
@@ -89,8 +81,7 @@ impl<'a> Listener<'a> {
     fn list<'b>(core: &'b Core, room: &'b Option<(Target<'_>, Obstacle)>) -> &'b WaitList {
         match room {
             None => &core.watchers,
-            Some((to, Obstacle::Lane)) => core.sched.ring(to.lane).senders(),
-            Some((_, Obstacle::Own(list))) => list,
+            Some((to, obstacle)) => core.sched.waiters(to.lane, obstacle),
         }
     }
 
@@ -115,7 +106,7 @@ impl<'a> Listener<'a> {
         let (core, room) = (self.core, &self.room);
         let surplus = || {
             (room.as_ref())
-                .is_some_and(|(to, obstacle)| has_room(core, *to, obstacle))
+                .is_some_and(|(to, obstacle)| core.sched.has_gone(*to, obstacle))
                 .into()
         };
         self.watch.leave(Self::list(core, room), surplus);
@@ -135,6 +126,7 @@ impl Drop for Listener<'_> {
     fn drop(&mut self) {
         if self.core.is_in_own_process() {
             self.leave();
+            (self.alarm.as_ref()).inspect(|alarm| self.core.keep_timer_of(alarm));
         }
     }
 }

@@ -3,6 +3,7 @@
 //! [`step`] makes every decision, and never waits. [`admit`] drives it for a thread, and
 //! [`admit_async`] for a future. The other functions are short ways to the same result.
 
+mod descriptor;
 mod future;
 mod step;
 
@@ -16,6 +17,8 @@ use crate::error::SubmitError;
 use crate::job::{Job, Phase, Signal};
 use crate::sched::{Delay, Jobs, Lane, Obstacle, Target};
 use crate::workers::Core;
+use descriptor::refuse;
+pub(crate) use descriptor::room_fd;
 pub(crate) use future::{Listener, admit_async};
 use step::{retry_at, step};
 
@@ -94,7 +97,7 @@ pub(crate) fn admit<I: Jobs + ?Sized>(
             break Err(Refusal::Timeout);
         }
     };
-    outcome.inspect_err(|_| core.count_rejected(to))
+    outcome.inspect_err(|&refusal| refuse(core, to, refusal))
 }
 
 /// The goal of a submitter that waits under the limit of its own key or group: an attempt, whether the

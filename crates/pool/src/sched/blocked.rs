@@ -10,10 +10,10 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Release;
 use std::time::Duration;
 
-use weir_queue::raw::{WaitList, nanos};
+use weir_queue::raw::{Need, WaitList, nanos};
 
 use super::lists::Locked;
-use super::{FIXED_QUEUES, QueueId, Scheduler, Target};
+use super::{FIXED_QUEUES, Lane, QueueId, Scheduler, Target};
 
 /// When a job leaves, the submitters of its own sub-queue are seen to, and in rotation those of this
 /// many others, whose limits may have risen. The rest go on when one of their own jobs leaves.
@@ -61,6 +61,30 @@ impl Scheduler {
             Some(Obstacle::Own(Arc::clone(list)))
         };
         self.enter(to, |locked, to| Ok(find(locked, to))).ok()?
+    }
+
+    /// Whether `obstacle` no longer keeps a job for `to` out.
+    pub(crate) fn has_gone(&self, to: Target<'_>, obstacle: &Obstacle) -> bool {
+        match obstacle {
+            Obstacle::Lane => self.ring(to.lane).room() > 0,
+            Obstacle::Own(_) => self.obstacle(to).as_ref() != Some(obstacle),
+        }
+    }
+
+    /// Those who wait for an obstacle in `lane` to go.
+    pub(crate) fn waiters<'a>(&'a self, lane: Lane, obstacle: &'a Obstacle) -> &'a WaitList {
+        match obstacle {
+            Obstacle::Lane => self.ring(lane).senders(),
+            Obstacle::Own(list) => list,
+        }
+    }
+
+    /// What a job for `to` needs. If two jobs need the same, there is room for both or for neither.
+    pub(crate) fn need(&self, to: Target<'_>) -> Need {
+        match self.may_have_own_limit(to) {
+            true => (to.queue, to.key),
+            false => (to.lane as usize, 0),
+        }
     }
 
     fn own_lists(&self) -> (Vec<Arc<WaitList>>, Duration) {

@@ -21,11 +21,11 @@ use std::sync::{Arc, Weak};
 use waker_fn::waker_fn;
 use weir_queue::raw::sync::{AtomicU64, Mutex, lock};
 use weir_queue::raw::sys::Origin;
-use weir_queue::raw::{Alarm, Config, Histogram, Meter, WaitList};
+use weir_queue::raw::{Alarm, Config, Descriptor, Histogram, Meter, WaitList};
 use weir_queue::{DropReason, Overflow};
 
 use crate::error::Error;
-use crate::job::{Job, Ledger, Locator, Runner};
+use crate::job::{Job, Ledger, Locator, Phase, Runner};
 use crate::offers::{Offers, note_new_caller};
 use crate::sched::{Discipline, Next, Scheduler, Target};
 use orders::Workers;
@@ -48,6 +48,8 @@ pub(crate) struct Core {
     guests_meter: Meter,
     /// Those who wait until the pool is idle, or until its threads have ended.
     pub(crate) watchers: WaitList,
+    /// Tells an event loop of room.
+    pub(crate) room: Descriptor,
     /// How many jobs there had been when the pool was last seen idle. AcqRel pairs with Acquire, so
     /// whoever goes by it also sees what those jobs did.
     idle_at: AtomicU64,
@@ -89,6 +91,7 @@ impl Core {
             run_times: Histogram::default(),
             guests_meter: Meter::default(),
             watchers: WaitList::default(),
+            room: Descriptor::default(),
             idle_at: AtomicU64::new(0),
             for_timer,
             this: Weak::clone(this),
@@ -118,6 +121,17 @@ impl Core {
         match self.workers.allows(0) {
             true => self.offers.wanted(),
             false => 0,
+        }
+    }
+
+    /// Keeps the thread behind a future's alarm until the shutdown, so that the next future need not
+    /// start another.
+    pub(crate) fn keep_timer_of(&self, alarm: &Alarm) {
+        if alarm.has_timer() {
+            let mut orders = self.workers.orders();
+            if self.ledger.phase() == Phase::Running {
+                orders.retry.keep_timer_of(alarm);
+            }
         }
     }
 

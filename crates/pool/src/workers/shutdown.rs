@@ -99,6 +99,7 @@ impl Core {
         let not_due = self.sched.close(phase);
         self.advance(phase);
         self.sched.wake_submitters();
+        self.room.drop_alarm();
         for (job, is_accepted) in not_due {
             job.discard(&self.ledger, DropReason::Cancelled, is_accepted);
         }

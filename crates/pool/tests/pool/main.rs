@@ -19,6 +19,7 @@ mod process;
 mod reentry;
 mod resize;
 mod rig;
+mod room;
 mod sequential;
 mod shutdown;
 mod slots;

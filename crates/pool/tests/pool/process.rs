@@ -183,6 +183,21 @@ fn the_timer_that_retries_growth_ends_with_the_pool() {
 }
 
 #[test]
+fn the_timer_of_a_futures_timeout_lasts_until_the_shutdown() {
+    alone(|| {
+        let (rig, gate) = Rig::full(weir_pool::Overflow::Block, 1);
+        let has_timer = || weirs_threads().iter().any(|s| s.contains("weir-timer"));
+        eventually(|| {
+            let options = rig.task().timeout(BRIEF);
+            weir_queue::raw::block_on(options.submit_async(|| {})).is_err() && has_timer()
+        });
+        gate.open();
+        rig.finish();
+        eventually(|| weirs_threads().is_empty());
+    });
+}
+
+#[test]
 fn idle_and_paused_workers_never_wake() {
     alone(|| {
         let fixed = Rig::new(sized(3, 4).target_wait(BRIEF).max_wait(LONG));

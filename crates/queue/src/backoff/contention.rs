@@ -74,13 +74,14 @@ pub fn lock_politely<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.try_lock().unwrap_or_else(|_| contended(mutex))
 }
 
-/// Waits for a peer that is in mid-operation on an unbounded store, yielding to it if need be.
-#[inline]
+/// Waits for a peer that is in mid-operation. It does not only yield, since that never lets a thread
+/// of a lower priority run.
 pub(crate) fn await_peer<R>(mut attempt: impl FnMut() -> Option<R>) -> R {
+    let mut pause: fn() = yield_now;
     loop {
         match spin_until(&mut attempt) {
             Some(done) => return done,
-            None => yield_now(),
+            None => std::mem::replace(&mut pause, nap)(),
         }
     }
 }

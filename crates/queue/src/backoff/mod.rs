@@ -20,6 +20,6 @@ pub use contention::{NAP, lock_politely, nap};
 pub(crate) use contention::{await_peer, retry_soon, step_aside};
 pub(crate) use history::{expect_peer, should_sleep_at_once, was_woken_after};
 pub use recheck::Recheck;
-pub(crate) use spin::spinning_helps;
 pub use spin::{LongSpin, spin_for, spin_until};
+pub(crate) use spin::{spin_for_peer, spinning_helps};
 pub(crate) use yielding::{spin_then_yield, yield_until};

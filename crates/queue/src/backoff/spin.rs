@@ -27,6 +27,12 @@ pub fn spin_until<R>(mut attempt: impl FnMut() -> Option<R>) -> Option<R> {
     spin_within(SPIN, attempt)
 }
 
+/// Repeats `attempt` for long enough that a peer in mid-operation will finish, unless it was preempted.
+#[inline]
+pub(crate) fn spin_for_peer<R>(mut attempt: impl FnMut() -> Option<R>) -> Option<R> {
+    attempt().or_else(|| (!cfg!(loom) && has_other_cpus()).then(|| spin_within(SPIN, attempt))?)
+}
+
 #[inline]
 fn spin_within<R>(limit: Duration, mut attempt: impl FnMut() -> Option<R>) -> Option<R> {
     let mut start = None;

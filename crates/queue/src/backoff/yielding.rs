@@ -7,11 +7,11 @@
 //! takes long starts a *cooldown*, during which no thread of the process yields.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::{history, spin_until};
 use crate::sync::thread::yield_now;
-use crate::sys::PerProcess;
+use crate::sys::monotonic_time;
 
 /// How long to go on yielding: about what a woken thread needs to start on a core that was idle.
 const LIMIT: Duration = Duration::from_micros(40);
@@ -43,12 +43,12 @@ pub(crate) fn yield_until<G, R>(
     if cfg!(loom) || !history::decide_to_yield() {
         return None;
     }
-    let (cooldown, start) = (COOLDOWN.get(), Instant::now());
+    let (cooldown, start) = (&COOLDOWN, monotonic_time());
     let mut now = start;
     while now - start < LIMIT && now >= cooldown.end() {
         let (before, passed) = (now, traffic(goal));
         yield_now();
-        now = Instant::now();
+        now = monotonic_time();
         let took = now - before;
         if took > SLICE && u128::from(traffic(goal).wrapping_sub(passed)) < took.as_micros() {
             cooldown.begin(before, took);
@@ -62,32 +62,24 @@ pub(crate) fn yield_until<G, R>(
     None
 }
 
-/// The last period in which no thread yielded, in microseconds. It is only a hint, so Relaxed.
+/// The last period in which no thread yielded, in microseconds of the monotonic clock. It is only a hint, so Relaxed.
 struct Cooldown {
-    epoch: Instant,
     end: AtomicU64,
     length: AtomicU64,
 }
 
-static COOLDOWN: PerProcess<Cooldown> = PerProcess::new();
-
-impl Default for Cooldown {
-    fn default() -> Self {
-        Self {
-            epoch: Instant::now(),
-            end: AtomicU64::new(0),
-            length: AtomicU64::new(0),
-        }
-    }
-}
+static COOLDOWN: Cooldown = Cooldown {
+    end: AtomicU64::new(0),
+    length: AtomicU64::new(0),
+};
 
 impl Cooldown {
-    fn end(&self) -> Instant {
-        self.epoch + Duration::from_micros(self.end.load(Relaxed))
+    fn end(&self) -> Duration {
+        Duration::from_micros(self.end.load(Relaxed))
     }
 
     /// Starts a cooldown, after a yield that began at `start` and `lost` that much time.
-    fn begin(&self, start: Instant, lost: Duration) {
+    fn begin(&self, start: Duration, lost: Duration) {
         let last = Duration::from_micros(self.length.load(Relaxed));
         let is_repeated = start < self.end() + last;
         let length = if is_repeated {
@@ -97,9 +89,7 @@ impl Cooldown {
         }
         .min(LONGEST_COOLDOWN);
         self.length.store(length.as_micros() as u64, Relaxed);
-        self.end.store(
-            (start + lost + length - self.epoch).as_micros() as u64,
-            Relaxed,
-        );
+        self.end
+            .store((start + lost + length).as_micros() as u64, Relaxed);
     }
 }

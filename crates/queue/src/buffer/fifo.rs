@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::room::low_water;
 use super::{Buffer, Config, Delivery, Meter};
 use crate::error::BuildError;
-use crate::store::{Miss, Popped};
+use crate::store::Miss;
 use crate::wait::WaitList;
 
 /// A first-in-first-out queue that any number of threads use without a lock. It numbers its items
@@ -103,7 +103,7 @@ impl<T> Fifo<T> {
         consume: impl FnOnce(T),
         deliver: impl FnOnce(Delivery<T>),
     ) -> bool {
-        let settle = |claim| deliver(self.0.deliver(claim));
+        let settle = |item, ticket| deliver(self.0.deliver(item, ticket));
         self.0.take_plain(admits, consume, settle).is_some()
     }
 
@@ -111,16 +111,15 @@ impl<T> Fifo<T> {
     /// item's sender had done by the time of the send.
     #[inline]
     pub fn take_if(&self, admits: impl Fn(u64) -> bool + Copy) -> Option<Delivery<T>> {
-        Some(self.0.deliver(self.0.claim(admits)?))
+        let mut slot = None;
+        let claim = self.0.claim(admits, &mut slot)?;
+        Some(self.0.deliver(slot?, claim.ticket))
     }
 
     /// Like [`take_if`](Self::take_if), for an item that is not to count as delivered.
     pub fn evict_if(&self, admits: &dyn Fn(u64) -> bool) -> Option<Evicted<T>> {
-        let Popped {
-            item,
-            serial,
-            ticket,
-        } = self.0.evict_if(|serial, _| admits(serial))?;
+        let first = self.0.evict_if(|serial, _| admits(serial))?;
+        let (serial, ticket, item) = (first.serial, first.ticket, first.take());
         let (span, waited) = (ticket.span(), self.0.wait_of(ticket));
         Some(Evicted {
             item,
@@ -195,7 +194,7 @@ impl<T> Fifo<T> {
         len: &dyn Fn() -> usize,
         deadline: Option<Instant>,
     ) -> bool {
-        self.0.wait_for_room(attempt, len, deadline)
+        self.0.wait_for_room(attempt, len, 0, deadline)
     }
 
     /// Tells the senders that the limit has risen. They are now behind `len` items, out of `most`.

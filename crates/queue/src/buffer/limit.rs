@@ -1,6 +1,6 @@
-//! Limits below the capacity: by number of items, and by weight.
+//! The limit on the number of items, which may be below the capacity.
 
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+use std::sync::atomic::Ordering::{Acquire, Release};
 
 use crossbeam_utils::CachePadded;
 
@@ -141,37 +141,4 @@ fn room_under(limit: u64, taken: u64, sent: u64) -> usize {
 
 fn bounded(count: u64) -> Option<usize> {
     usize::try_from(count).ok().filter(|_| count < UNBOUNDED)
-}
-
-/// How much the queued items may weigh. A sender adds its item's weight before it pushes; the
-/// wait lists' fences order the sum for sleepers.
-pub(super) struct Scale {
-    pub(super) max: u64,
-    used: AtomicU64,
-}
-
-impl Scale {
-    pub(super) fn new(max: u64) -> Self {
-        Self {
-            max,
-            used: AtomicU64::new(0),
-        }
-    }
-
-    pub(super) fn used(&self) -> u64 {
-        self.used.load(Acquire)
-    }
-
-    pub(super) fn fits(&self, weight: u64) -> bool {
-        weight <= self.max - self.used()
-    }
-
-    pub(super) fn add(&self, weight: u64) -> bool {
-        let sum = |used: u64| used.checked_add(weight).filter(|&sum| sum <= self.max);
-        self.used.fetch_update(AcqRel, Acquire, sum).is_ok()
-    }
-
-    pub(super) fn subtract(&self, weight: u64) {
-        self.used.fetch_sub(weight, AcqRel);
-    }
 }

@@ -9,6 +9,7 @@ mod meter;
 mod pace;
 mod put;
 mod room;
+mod scale;
 mod take;
 
 use std::fmt;
@@ -27,10 +28,12 @@ use crate::store::{Ring, Store};
 use crate::sync::AtomicU64;
 use crate::wait::WaitList;
 pub use fifo::Fifo;
-use limit::{Limit, Scale};
+use limit::Limit;
 pub use meter::Meter;
 use pace::Pacer;
 pub use pace::{Pace, Service, Share, Usage};
+use scale::Scale;
+pub(crate) use scale::Seniority;
 pub use take::Delivery;
 
 /// The largest capacity of a bounded queue or pool.

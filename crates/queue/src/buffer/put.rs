@@ -2,12 +2,13 @@
 
 use std::time::{Duration, Instant};
 
-use super::Buffer;
-use crate::backoff::{self, NAP, nap, retry_soon};
+use super::{Buffer, Seniority};
+use crate::backoff::{self, NAP, nap, retry_soon, spin_for_peer};
 use crate::error::Refusal;
 use crate::policy::{Discard, DropReason, Overflow};
+use crate::pop_front::Single;
 use crate::store::{Miss, Ticket};
-use crate::wait::{Timeout, WaitList};
+use crate::wait::{Timeout, WaitList, earliest};
 
 /// Items to be queued. It has as many as it says, and supplying one runs no user's code.
 pub(super) trait Items<T>: ExactSizeIterator<Item = T> {
@@ -50,21 +51,11 @@ impl<T> Buffer<T> {
         Ok(at)
     }
 
-    /// Queues `convert(value)` unless the buffer is full or closed, or its items are timed or weighed.
-    ///
-    /// # Errors
-    ///
-    /// The value, untouched.
-    #[inline]
-    pub(crate) fn put_if_room<V>(&self, value: V, convert: impl Fn(V) -> T) -> Result<(), V> {
-        self.put_plain(value, &convert).or_else(|value| {
-            let mut value = Some(value).into_iter();
-            let items: &mut dyn ExactSizeIterator<Item = T> = &mut value.by_ref().map(convert);
-            if self.plain && self.insert(items, 0).is_ok() {
-                return Ok(());
-            }
-            Err(value.supply())
-        })
+    /// Queues the item in `slot` unless the buffer is full or closed, or its items are timed or weighed.
+    pub(crate) fn put_if_room(&self, slot: &mut Option<T>) {
+        if self.plain && slot.is_some() {
+            let _stays_in_slot = self.insert(&mut Single(slot), 0);
+        }
     }
 
     /// Accepts `items` in order, under the overflow policy. `weight` is that of each; on a weighed
@@ -80,24 +71,69 @@ impl<T> Buffer<T> {
         timeout: Timeout,
         sink: &dyn Discard<T>,
     ) -> Result<(), Refusal> {
-        let mut started = None;
-        loop {
+        let (mut started, mut seniority) = (None, Seniority::default());
+        let outcome = loop {
             match self.offer(items, weight, sink) {
-                Err(Refusal::Full) if timeout != Timeout::NoWait && !sink.is_discarding() => {}
-                outcome => return outcome,
+                Err(Refusal::Full) if !sink.is_discarding() => {}
+                outcome => break outcome,
             }
-            if self.overflow == Overflow::Block {
+            if timeout == Timeout::NoWait {
+                // A drop policy never refuses. A preempted peer is in the way, so the new item goes.
+                match self.overflow.drops() {
+                    true => self.shed(items, sink)?,
+                    false => break Err(Refusal::Full),
+                }
+            } else if self.overflow == Overflow::Block {
                 let deadline = *started.get_or_insert_with(|| timeout.deadline());
-                // It also ends for an expired item, which only starting over can remove.
-                let mut attempt =
-                    || self.insert(items, weight) != Err(Miss::NotYet) || self.has_expired_item();
-                if !self.wait_for_room(&mut attempt, &|| self.len(), deadline) {
-                    return Err(Refusal::Timeout);
+                let mut attempt = || {
+                    let is_over = self.insert(items, weight) != Err(Miss::NotYet);
+                    if !is_over {
+                        self.note_miss(&mut seniority, weight);
+                    }
+                    // It also ends for an expired item, which only starting over can remove.
+                    is_over || self.has_expired_item()
+                };
+                if !self.wait_for_room(&mut attempt, &|| self.len(), weight, deadline) {
+                    break Err(Refusal::Timeout);
                 }
             } else if self.is_refusing(weight) {
-                return Err(Refusal::Full);
+                break Err(Refusal::Full);
             } else if backoff::spin_until(|| self.can_put(weight).then_some(())).is_none() {
                 nap();
+            }
+        };
+        self.give_up_seniority(&mut seniority, weight);
+        outcome
+    }
+
+    /// Accepts the next of `items` and drops it.
+    fn shed<I: Items<T> + ?Sized>(
+        &self,
+        items: &mut I,
+        sink: &dyn Discard<T>,
+    ) -> Result<(), Refusal> {
+        let is_open = self.tally.shed.admit();
+        (is_open.then(|| sink.discard(items.supply(), DropReason::Overflow))).ok_or(Refusal::Closed)
+    }
+
+    /// Notes that a waiting sender has found no room, and reserves some if it is being overtaken.
+    #[inline]
+    pub(crate) fn note_miss(&self, sender: &mut Seniority, weight: u64) {
+        let Some(scale) = self.scale.as_ref().filter(|_| !self.overflow.drops()) else {
+            return;
+        };
+        let since = *sender.since.get_or_insert_with(|| self.store.sent());
+        if self.store.taken() >= since && self.store.sent() > since && !scale.fits(weight) {
+            scale.reserve(sender, weight);
+        }
+    }
+
+    /// For a sender that has stopped waiting: lets in those whom its reservation has held back.
+    #[inline]
+    pub(crate) fn give_up_seniority(&self, sender: &mut Seniority, weight: u64) {
+        if let Some(scale) = &self.scale {
+            if scale.release(&std::mem::take(sender), weight) {
+                self.senders.notify_all();
             }
         }
     }
@@ -134,12 +170,10 @@ impl<T> Buffer<T> {
                 Err(Miss::NotYet) => {
                     self.note_full();
                     let drops = self.overflow.drops() && !sink.is_discarding();
-                    let step = || self.give_way(weight);
+                    let step = || self.give_way(weight, &mut evicted);
                     match drops.then(|| backoff::spin_until(step)).flatten() {
                         Some(Way::Clear) => {}
-                        Some(Way::Shed) if !self.tally.shed.admit() => return Err(Refusal::Closed),
-                        Some(Way::Shed) => sink.discard(items.supply(), DropReason::Overflow),
-                        Some(Way::Evicted(item)) => evicted.push(item),
+                        Some(Way::Shed) => self.shed(items, sink)?,
                         None => return Err(Refusal::Full),
                     }
                 }
@@ -149,7 +183,7 @@ impl<T> Buffer<T> {
     }
 
     /// One step of a drop policy, or `None` while a peer is in mid-operation.
-    fn give_way(&self, weight: u64) -> Option<Way<T>> {
+    fn give_way(&self, weight: u64, evicted: &mut Evicted<'_, T>) -> Option<Way> {
         if self.can_put(weight) {
             return Some(Way::Clear);
         }
@@ -158,8 +192,8 @@ impl<T> Buffer<T> {
             return Some(Way::Shed);
         }
         // If `oldest` has gone since, a receiver has made the room.
-        let victim = self.remove_if(|serial, _| serial == oldest);
-        victim.map(Way::Evicted)
+        self.remove_if(|serial, _| serial == oldest, evicted.next_slot())
+            .then_some(Way::Clear)
     }
 
     /// Stores at least one item and announces it. Returns the serial of the first. Runs no user's code.
@@ -262,6 +296,13 @@ impl<T> Buffer<T> {
         self.store.is_closed() || has_room()
     }
 
+    /// A count that rises whenever a send stops being possible. It first lets a receiver that is in
+    /// mid-operation free its slot, unless that was preempted.
+    pub(crate) fn put_version(&self) -> u64 {
+        spin_for_peer(|| (self.store.has_free_slot() || self.room() == 0).then_some(()));
+        self.store.sent()
+    }
+
     /// How many waiting senders could go on.
     pub(crate) fn sender_surplus(&self) -> usize {
         if self.store.is_closed() {
@@ -273,15 +314,21 @@ impl<T> Buffer<T> {
 
     /// When a sender that [`offer`](Self::offer) found `Full` must try again although nobody has
     /// woken it.
-    pub(crate) fn retry_put_at(&self) -> Option<Instant> {
+    pub(crate) fn retry_put_at(&self, weight: u64) -> Option<Instant> {
         if self.overflow.drops() {
             return Some(Instant::now() + NAP);
         }
-        // Room by the positions: a receiver is still reading the next slot, or has only just finished.
-        // One that takes a weighed item wakes the senders afterwards, with a fence.
-        if self.scale.is_none() && self.room() > 0 {
-            return Some(retry_soon(|| self.store.has_free_slot()));
-        }
+        let soon = match &self.scale {
+            // Room by the positions: a receiver is still reading the next slot, or has only just finished.
+            None => (self.room() > 0).then(|| retry_soon(|| self.store.has_free_slot())),
+            // One that takes a weighed item wakes the senders afterwards, with a fence. But nobody is
+            // woken when a reservation lapses, and one may just have.
+            Some(scale) => (scale.lapses_at()).or_else(|| self.can_put(weight).then(Instant::now)),
+        };
+        earliest(soon, self.next_expiry())
+    }
+
+    fn next_expiry(&self) -> Option<Instant> {
         let max_wait = self.max_wait?;
         let age = self.store.peek().map_or(0, |oldest| oldest.age(self.now()));
         Instant::now().checked_add(Duration::from_nanos(max_wait.saturating_sub(age)))
@@ -289,35 +336,35 @@ impl<T> Buffer<T> {
 }
 
 /// What a drop policy did about a full buffer.
-enum Way<T> {
-    /// Nothing: there is room after all.
+enum Way {
+    /// There is room after all, or it has evicted an item.
     Clear,
     /// It chose the new item.
     Shed,
-    Evicted(T),
 }
 
 /// Evicted items that the handler has yet to see. One is usual, and takes no allocation.
 struct Evicted<'a, T> {
     first: Option<T>,
-    more: Vec<T>,
+    more: Vec<Option<T>>,
     sink: &'a dyn Discard<T>,
 }
 
 impl<T> Evicted<'_, T> {
-    fn push(&mut self, item: T) {
-        match self.first {
-            None => self.first = Some(item),
-            Some(_) => self.more.push(item),
+    fn next_slot(&mut self) -> &mut Option<T> {
+        if self.first.is_some() && self.more.last().is_none_or(Option::is_some) {
+            self.more.push(None);
         }
+        self.more.last_mut().unwrap_or(&mut self.first)
     }
 
     #[inline]
     fn discard(&mut self) {
-        if let Some(first) = self.first.take() {
-            for item in [first].into_iter().chain(self.more.drain(..)) {
-                self.sink.discard(item, DropReason::Overflow);
+        if self.first.is_some() {
+            for slot in std::iter::once(&mut self.first).chain(&mut self.more) {
+                self.sink.discard_from(slot, DropReason::Overflow);
             }
+            self.more.clear();
         }
     }
 }

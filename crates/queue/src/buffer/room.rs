@@ -28,12 +28,14 @@ impl<T> Buffer<T> {
         &self,
         attempt: &mut dyn FnMut() -> bool,
         len: &dyn Fn() -> usize,
+        weight: u64,
         deadline: Option<Instant>,
     ) -> bool {
         let mut goal = Room {
             buffer: self,
             attempt,
             len,
+            weight,
         };
         self.senders.wait(&mut goal, deadline).is_some()
     }
@@ -44,6 +46,7 @@ struct Room<'a, T> {
     buffer: &'a Buffer<T>,
     attempt: &'a mut dyn FnMut() -> bool,
     len: &'a dyn Fn() -> usize,
+    weight: u64,
 }
 
 impl<T> Goal for Room<'_, T> {
@@ -92,6 +95,6 @@ impl<T> Goal for Room<'_, T> {
     }
 
     fn before_sleep(&self) -> Option<Instant> {
-        self.buffer.retry_put_at()
+        self.buffer.retry_put_at(self.weight)
     }
 }

@@ -2,14 +2,17 @@
 //!
 //! Taking has two steps. [`Buffer::claim`] runs no user's code, so a searcher may call it.
 //! [`Buffer::settle`] does the measuring, and calls the drop handler if the item has expired.
+//!
+//! Off the short path an item goes straight to the caller's `slot`, an empty `Option`. A debug build
+//! takes stack for each move of a value, and returning a large item through every layer would overflow it.
 
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 use std::time::{Duration, Instant};
 
 use super::{Buffer, MAX_CAPACITY};
-use crate::backoff::{nap, retry_soon};
+use crate::backoff::{nap, retry_soon, spin_for_peer};
 use crate::policy::{Discard, DropReason};
-use crate::store::{Miss, Popped, Ticket};
+use crate::store::{Miss, Occupant, Ticket};
 use crate::sync::AtomicU64;
 use crate::wait::{Goal, Timeout, WaitList};
 
@@ -28,13 +31,12 @@ const LONGEST_HOLD_OFF: Duration = Duration::from_micros(6);
 /// For how many items a patient sender is left asleep at a time: enough to make the check free.
 const POSTPONEMENT: u64 = 4096;
 
-/// An item that has left the store, and has yet to be [settled](Buffer::settle).
-#[derive(Debug)]
+/// What is known of an item that has left the store, and has yet to be [settled](Buffer::settle).
+#[derive(Clone, Copy, Debug)]
 #[must_use]
-pub(super) struct Claim<T> {
-    item: T,
+pub(super) struct Claim {
     /// Whether it was sampled, and when; see [`Ticket`].
-    ticket: Ticket,
+    pub(super) ticket: Ticket,
     expired: bool,
 }
 
@@ -71,73 +73,76 @@ impl Drop for Removal<'_> {
 }
 
 impl<T> Buffer<T> {
-    /// Takes the oldest item out of the store, if it is there to be taken and `admits` its serial.
+    /// Moves the oldest item to `slot`, if it is there to be taken and `admits` its serial.
     #[inline]
-    pub(super) fn claim(&self, admits: impl Fn(u64) -> bool + Copy) -> Option<Claim<T>> {
-        let plain = (self.store).claim_one(admits, |first| self.complete(first.pop()));
-        plain.or_else(|| self.store.peek().and_then(|_| self.claim_ticketed(&admits)))
+    pub(super) fn claim(
+        &self,
+        admits: impl Fn(u64) -> bool + Copy,
+        slot: &mut Option<T>,
+    ) -> Option<Claim> {
+        let plain = (self.store).claim_one(admits, |first| self.vacate(first, slot));
+        match plain {
+            Some(ticket) => Some(Claim {
+                ticket,
+                expired: false,
+            }),
+            None if self.store.may_pop() => self.claim_ticketed(&admits, slot),
+            None => None,
+        }
     }
 
     /// The short path of [`claim`](Self::claim). If the oldest item needs nothing more it goes straight
-    /// to `consume`; else its claim goes to `settle`. The item is read only once its way is known,
+    /// to `consume`; else it goes to `settle` with its ticket. The item is read only once its way is known,
     /// which saves copies of it. If this finds nothing, go on with `claim`.
     #[inline(always)]
     pub(super) fn take_plain<R>(
         &self,
         admits: impl Fn(u64) -> bool,
         consume: impl FnOnce(T) -> R,
-        settle: impl FnOnce(Claim<T>) -> R,
+        settle: impl FnOnce(T, Ticket) -> R,
     ) -> Option<R> {
         self.store.claim_one(
             admits,
             #[inline(always)]
             |first| {
-                if first.ticket.is_none() && !self.senders.is_due(first.serial + 1) {
+                let (serial, ticket) = (first.serial, first.ticket);
+                if ticket.is_none() && !self.senders.is_due(serial + 1) {
                     consume(first.take())
                 } else {
-                    settle(self.complete(first.pop()))
+                    let item = first.take();
+                    self.announce_departure(serial, ticket);
+                    settle(item, ticket)
                 }
             },
         )
     }
 
+    #[cold]
+    fn claim_ticketed(&self, admits: &dyn Fn(u64) -> bool, slot: &mut Option<T>) -> Option<Claim> {
+        let (first, removal) = self.store.pop_if(|serial, ticket| {
+            admits(serial).then(|| self.is_expired(ticket).then(|| Removal::new(self)))
+        })?;
+        Some(Claim {
+            expired: removal.map(Removal::keep).is_some(),
+            ticket: self.vacate(first, slot),
+        })
+    }
+
+    /// Moves an item to `slot`, tells the senders that it has gone, and returns its ticket.
+    #[inline]
+    fn vacate(&self, occupant: Occupant<'_, T>, slot: &mut Option<T>) -> Ticket {
+        let (serial, ticket) = (occupant.serial, occupant.ticket);
+        occupant.move_to(slot);
+        self.announce_departure(serial, ticket);
+        ticket
+    }
+
     #[inline(never)]
-    fn complete(
-        &self,
-        Popped {
-            item,
-            serial,
-            ticket,
-        }: Popped<T>,
-    ) -> Claim<T> {
+    fn announce_departure(&self, serial: u64, ticket: Ticket) {
         if !ticket.is_none() {
             self.unweigh(ticket.weight);
         }
         self.announce_room(serial, 1);
-        Claim {
-            item,
-            ticket,
-            expired: false,
-        }
-    }
-
-    #[cold]
-    fn claim_ticketed(&self, admits: &dyn Fn(u64) -> bool) -> Option<Claim<T>> {
-        let (popped, removal) = self.store.pop_if(|serial, ticket| {
-            admits(serial).then(|| self.is_expired(ticket).then(|| Removal::new(self)))
-        })?;
-        Some(Claim {
-            ticket: popped.ticket,
-            expired: removal.map(Removal::keep).is_some(),
-            item: self.vacate(popped),
-        })
-    }
-
-    /// Tells the senders that an item has gone.
-    fn vacate(&self, popped: Popped<T>) -> T {
-        self.unweigh(popped.ticket.weight);
-        self.announce_room(popped.serial, 1);
-        popped.item
     }
 
     /// Tells the senders that `count` items have gone, from `serial` on. Those in a patient sleep
@@ -161,22 +166,20 @@ impl<T> Buffer<T> {
         }
     }
 
-    /// Hands over a claimed item, or discards it if it has expired.
-    #[inline(always)]
-    fn settle(&self, claim: Claim<T>, sink: &dyn Discard<T>) -> Option<T> {
+    /// Returns true if the claimed item in `slot` is to be handed over. If it has expired it is discarded.
+    #[inline]
+    fn settle(&self, claim: Claim, slot: &mut Option<T>, sink: &dyn Discard<T>) -> bool {
         if claim.expired {
-            sink.discard(claim.item, DropReason::Expired);
-            return None;
-        }
-        if !claim.ticket.is_none() {
+            sink.discard_from(slot, DropReason::Expired);
+        } else if !claim.ticket.is_none() {
             self.measure_one(claim.ticket);
         }
-        Some(claim.item)
+        !claim.expired
     }
 
     /// Hands over a claimed item to an owner that keeps its own record of waits.
     #[inline(always)]
-    pub(super) fn deliver(&self, Claim { item, ticket, .. }: Claim<T>) -> Delivery<T> {
+    pub(super) fn deliver(&self, item: T, ticket: Ticket) -> Delivery<T> {
         let (span, waited) = (ticket.span(), self.wait_of(ticket));
         Delivery { item, span, waited }
     }
@@ -213,18 +216,18 @@ impl<T> Buffer<T> {
     #[inline(always)]
     pub(crate) fn try_take_plain(&self) -> Option<T> {
         // An item that can expire never takes this path.
-        let settle = |Claim { item, ticket, .. }| {
+        let settle = |item, ticket| {
             self.measure_one(ticket);
             item
         };
         self.take_plain(|_| true, |item| item, settle)
     }
 
-    /// Takes the oldest item without waiting.
-    pub(crate) fn try_take(&self, sink: &dyn Discard<T>) -> Result<T, Miss> {
-        while let Some(claim) = self.claim(|_| true) {
-            if let Some(item) = self.settle(claim, sink) {
-                return Ok(item);
+    /// Moves the oldest item to `slot` without waiting.
+    pub(crate) fn try_take(&self, slot: &mut Option<T>, sink: &dyn Discard<T>) -> Result<(), Miss> {
+        while let Some(claim) = self.claim(|_| true, slot) {
+            if self.settle(claim, slot, sink) {
+                return Ok(());
             }
         }
         self.note_empty();
@@ -239,18 +242,19 @@ impl<T> Buffer<T> {
     /// up to `asked` in all.
     pub(crate) fn take_waiting(
         &self,
+        slot: &mut Option<T>,
         timeout: Timeout,
         asked: usize,
         sink: &dyn Discard<T>,
-    ) -> Result<T, Miss> {
+    ) -> Result<(), Miss> {
         let deadline = timeout.deadline();
         loop {
             self.steer(|consumers, at| consumers.begin_wait(at, asked));
-            let claim = self.receivers.wait(&mut Arrival(self), deadline);
+            let claim = self.receivers.wait(&mut Arrival(self, slot), deadline);
             self.steer(|consumers, at| consumers.end_wait(at, asked));
             let claim = claim.ok_or(Miss::NotYet)?.ok_or(Miss::Closed)?;
-            if let Some(item) = self.settle(claim, sink) {
-                return Ok(item);
+            if self.settle(claim, slot, sink) {
+                return Ok(());
             }
         }
     }
@@ -265,7 +269,7 @@ impl<T> Buffer<T> {
         /// Room is made before items are claimed, this much at a time, since `most` may be huge.
         const STEP: usize = 256;
         let start = into.len();
-        while into.len() - start < most && self.store.peek().is_some() {
+        while into.len() - start < most && self.store.may_pop() {
             let wanted = (most - (into.len() - start)).min(STEP);
             into.reserve(wanted);
             let run = self.store.pop_run(wanted, |item, ticket| {
@@ -276,13 +280,16 @@ impl<T> Buffer<T> {
                 }
             });
             let Some((serial, count)) = run else {
-                match self.claim_ticketed(&|_| true) {
-                    Some(claim) if claim.expired => sink.discard(claim.item, DropReason::Expired),
-                    Some(claim) => {
-                        self.measure(claim.ticket);
-                        into.push(claim.item);
+                let mut slot = None;
+                match self.claim_ticketed(&|_| true, &mut slot) {
+                    Some(claim) if claim.expired => {
+                        sink.discard_from(&mut slot, DropReason::Expired)
                     }
-                    None => {}
+                    Some(claim) => self.measure(claim.ticket),
+                    None => break,
+                }
+                if let Some(item) = slot {
+                    into.push(item);
                 }
                 continue;
             };
@@ -291,35 +298,52 @@ impl<T> Buffer<T> {
         into.len() - start
     }
 
-    /// Takes the oldest item out of the store undelivered, if `chosen` says so of its serial and
-    /// ticket. It wakes nobody.
-    pub(super) fn evict_if(&self, chosen: impl Fn(u64, Ticket) -> bool) -> Option<Popped<T>> {
+    /// Claims the oldest item, not to be delivered, if `chosen` says so of its serial and ticket. It
+    /// wakes nobody.
+    pub(super) fn evict_if(&self, chosen: impl Fn(u64, Ticket) -> bool) -> Option<Occupant<'_, T>> {
         let count = |serial, ticket| chosen(serial, ticket).then(|| Removal::new(self));
-        let (popped, removal) = self.store.pop_if(count)?;
+        let (first, removal) = self.store.pop_if(count)?;
         removal.keep();
-        Some(popped)
+        Some(first)
     }
 
-    /// Like [`evict_if`](Self::evict_if), and tells those concerned.
-    pub(super) fn remove_if(&self, chosen: impl Fn(u64, Ticket) -> bool) -> Option<T> {
-        let popped = self.evict_if(chosen)?;
-        let item = self.vacate(popped);
+    /// Like [`evict_if`](Self::evict_if), but moves the item to `slot` and tells those concerned.
+    /// Returns whether there was one.
+    pub(super) fn remove_if(
+        &self,
+        chosen: impl Fn(u64, Ticket) -> bool,
+        slot: &mut Option<T>,
+    ) -> bool {
+        let Some(first) = self.evict_if(chosen) else {
+            return false;
+        };
+        self.vacate(first, slot);
         if self.store.is_finished() {
             // No receiver saw the last item go, so none would tell the others.
             self.receivers.notify_all();
         }
-        Some(item)
+        true
+    }
+
+    /// Discards the oldest items for as long as they can be taken, and are `chosen`.
+    fn discard_while(
+        &self,
+        chosen: impl Fn(u64, Ticket) -> bool,
+        reason: DropReason,
+        sink: &dyn Discard<T>,
+    ) {
+        let mut slot = None;
+        while self.remove_if(&chosen, &mut slot) {
+            sink.discard_from(&mut slot, reason);
+        }
     }
 
     /// Discards the items that have outstayed `max_wait`.
     pub(super) fn expire(&self, sink: &dyn Discard<T>) {
         // Only those here now: the handler may send more.
         let end = self.store.sent();
-        while let Some(item) =
-            self.remove_if(|serial, ticket| serial < end && self.is_expired(ticket))
-        {
-            sink.discard(item, DropReason::Expired);
-        }
+        let has_expired = |serial, ticket| serial < end && self.is_expired(ticket);
+        self.discard_while(has_expired, DropReason::Expired, sink);
     }
 
     /// Whether the oldest item has outstayed `max_wait`.
@@ -336,26 +360,26 @@ impl<T> Buffer<T> {
             .is_some_and(|max_wait| !ticket.is_none() && ticket.age(self.now()) > max_wait)
     }
 
-    /// Discards as `Cancelled` the items that can be taken now.
-    fn cancel_ready(&self, sink: &dyn Discard<T>) {
-        while let Some(item) = self.remove_if(|_, _| true) {
-            sink.discard(item, DropReason::Cancelled);
-        }
-    }
-
     /// Closes, and discards everything, waiting for any sender that is in mid-operation.
     pub(crate) fn cancel_all(&self, sink: &dyn Discard<T>) {
         self.close();
-        self.cancel_ready(sink);
+        self.discard_while(|_, _| true, DropReason::Cancelled, sink);
         while !self.store.is_finished() {
             nap();
-            self.cancel_ready(sink);
+            self.discard_while(|_, _| true, DropReason::Cancelled, sink);
         }
     }
 
     /// Whether a take would now find an item, or that none will ever come.
     pub(crate) fn can_take(&self) -> bool {
         self.store.peek().is_some() || self.store.is_finished()
+    }
+
+    /// A count that rises whenever a take stops being possible. It first lets a sender that is in
+    /// mid-operation finish, unless that was preempted: items that are complete may be behind it.
+    pub(crate) fn take_version(&self) -> u64 {
+        spin_for_peer(|| (self.is_empty() || self.can_take()).then_some(()));
+        self.store.taken()
     }
 
     /// When a receiver that is listed and has found nothing must look again although nobody has
@@ -410,15 +434,15 @@ impl<T> Buffer<T> {
     }
 }
 
-/// A blocked receiver's goal: an item, or `None` when there will be no more.
-struct Arrival<'a, T>(&'a Buffer<T>);
+/// A blocked receiver's goal: an item in its slot, or `None` when there will be no more.
+struct Arrival<'a, T>(&'a Buffer<T>, &'a mut Option<T>);
 
 impl<T> Goal for Arrival<'_, T> {
-    type Output = Option<Claim<T>>;
+    type Output = Option<Claim>;
 
     #[inline]
     fn attempt(&mut self) -> Option<Self::Output> {
-        let claim = self.0.claim(|_| true);
+        let claim = self.0.claim(|_| true, self.1);
         (claim.is_some() || self.0.store.is_finished()).then_some(claim)
     }
 

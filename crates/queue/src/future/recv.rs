@@ -9,9 +9,9 @@ use std::task::{Context, Poll, ready};
 use futures_core::{FusedFuture, FusedStream, Stream};
 
 use crate::budget::cooperate;
-use crate::channel::ItemWatch;
+use crate::listen::ItemWatch;
 use crate::store::Miss;
-use crate::wait::Alarm;
+use crate::wait::{Alarm, Role};
 use crate::{Receiver, RecvError};
 
 /// Polls a receiver, owned or borrowed. It takes an item only in a poll that returns it.
@@ -24,11 +24,16 @@ pub struct RecvPoller<T, R: Borrow<Receiver<T>> = Receiver<T>> {
 }
 
 impl<T, R: Borrow<Receiver<T>>> RecvPoller<T, R> {
-    /// A poller that is not waiting yet.
+    /// A stream's poller, which is not waiting yet.
     pub fn new(receiver: R) -> Self {
+        Self::with_role(receiver, Role::Stream)
+    }
+
+    #[inline]
+    fn with_role(receiver: R, role: Role) -> Self {
         Self {
             receiver,
-            watch: ItemWatch::default(),
+            watch: ItemWatch::new(role),
             alarm: Alarm::default(),
             item: PhantomData,
         }
@@ -74,7 +79,7 @@ impl<T, R: Borrow<Receiver<T>>> RecvPoller<T, R> {
     #[inline(never)]
     fn listen(&mut self, cx: &mut Context<'_>, asked: usize) -> Poll<()> {
         let channel = &self.receiver.borrow().channel;
-        channel.listen_for_item(&mut self.watch, cx.waker(), asked);
+        self.watch.listen(channel, cx.waker(), asked);
         // Before the look: if a rival takes a closed queue's last item, one of the two must notice.
         let retry_at = channel.retry_recv_at();
         if channel.can_recv() {
@@ -89,7 +94,7 @@ impl<T, R: Borrow<Receiver<T>>> RecvPoller<T, R> {
     #[inline]
     pub fn cancel(&mut self) {
         let channel = &self.receiver.borrow().channel;
-        channel.stop_listening(&mut self.watch);
+        self.watch.leave(channel);
         self.alarm.cancel();
     }
 }
@@ -97,6 +102,9 @@ impl<T, R: Borrow<Receiver<T>>> RecvPoller<T, R> {
 impl<T, R: Borrow<Receiver<T>>> Drop for RecvPoller<T, R> {
     fn drop(&mut self) {
         self.cancel();
+        if self.watch.role() == Role::Task {
+            self.alarm.linger();
+        }
     }
 }
 
@@ -114,7 +122,7 @@ impl<T> Receiver<T> {
     /// A future that is dropped before it completes has taken nothing.
     pub fn recv_async(&self) -> RecvFuture<'_, T> {
         RecvFuture {
-            poller: RecvPoller::new(self),
+            poller: RecvPoller::with_role(self, Role::Task),
             done: false,
         }
     }
@@ -124,10 +132,11 @@ impl<T> Receiver<T> {
     /// # Cancel safety
     ///
     /// The stream takes an item only in the poll that yields it. Once polled, though, it keeps its
-    /// place in line: drop it rather than leave it idle while other receivers wait.
+    /// place in line among tasks: drop it rather than leave it idle while other tasks wait. Blocked
+    /// threads are not held up.
     pub fn into_stream(self) -> RecvStream<T> {
         RecvStream {
-            poller: RecvPoller::new(self),
+            poller: RecvPoller::with_role(self, Role::Task),
             done: false,
         }
     }

@@ -9,7 +9,9 @@ use std::task::{Context, Poll, ready};
 use futures_sink::Sink;
 
 use crate::budget::cooperate;
-use crate::wait::{Alarm, Timeout, Watch};
+use crate::listen::RoomWatch;
+use crate::pop_front::Single;
+use crate::wait::{Alarm, Role, Timeout};
 use crate::{DropReason, Refusal, SendError, Sender};
 
 /// Polls a sender, owned or borrowed, with an item that its owner keeps in a slot.
@@ -23,15 +25,20 @@ pub struct SendPoller<T, S: Borrow<Sender<T>> = Sender<T>> {
     weight: Option<u64>,
     /// The pending item's place in a rendezvous line.
     offer: Option<u64>,
-    watch: Watch,
+    watch: RoomWatch,
     alarm: Alarm,
     item: PhantomData<fn(T)>,
 }
 
 impl<T, S: Borrow<Sender<T>>> SendPoller<T, S> {
-    /// A poller that is not waiting yet.
+    /// A stream's poller, which is not waiting yet.
     pub fn new(sender: S) -> Self {
-        let (watch, alarm) = Default::default();
+        Self::with_role(sender, Role::Stream)
+    }
+
+    #[inline]
+    fn with_role(sender: S, role: Role) -> Self {
+        let (watch, alarm) = (RoomWatch::new(role), Alarm::default());
         Self {
             sender,
             weight: None,
@@ -63,8 +70,9 @@ impl<T, S: Borrow<Sender<T>>> SendPoller<T, S> {
             }
         }
         let outcome = ready!(self.poll_slowly(cx, slot));
+        let weight = self.weight.unwrap_or(0);
         self.cancel(slot);
-        Poll::Ready(outcome.map_err(|refusal| self.sender().channel.reject(refusal)))
+        Poll::Ready(outcome.map_err(|refusal| self.sender().channel.reject(refusal, weight)))
     }
 
     #[inline(never)]
@@ -92,18 +100,22 @@ impl<T, S: Borrow<Sender<T>>> SendPoller<T, S> {
                 .check_offer(key, slot, cx.waker())
                 .map_or(Poll::Pending, Poll::Ready);
         }
+        let Some(buffer) = channel.buffer() else {
+            return Poll::Ready(channel.send(slot, weight, Timeout::NoWait));
+        };
         loop {
-            let outcome = channel.send(slot, weight, Timeout::NoWait);
-            let buffer = match channel.buffer() {
-                Some(buffer) if outcome == Err(Refusal::Full) => buffer,
-                _ => return Poll::Ready(outcome),
-            };
-            if buffer.is_refusing(weight) || channel.drops.is_discarding() {
+            // Unlike a try call, this waits for a preempted peer rather than drop the new item.
+            let outcome = buffer.offer(&mut Single(slot), weight, &*channel.drops);
+            if outcome != Err(Refusal::Full)
+                || buffer.is_refusing(weight)
+                || channel.drops.is_discarding()
+            {
                 return Poll::Ready(outcome);
             }
-            self.watch.listen(buffer.senders(), cx.waker());
+            self.watch.listen(buffer, cx.waker(), weight);
             if !buffer.can_put(weight) {
-                self.alarm.set_or_retry(buffer.retry_put_at(), cx.waker());
+                self.alarm
+                    .set_or_retry(buffer.retry_put_at(weight), cx.waker());
                 return Poll::Pending;
             }
         }
@@ -112,21 +124,23 @@ impl<T, S: Borrow<Sender<T>>> SendPoller<T, S> {
     /// Stops waiting. The pending item is then in `slot`, unless it was delivered.
     #[inline]
     pub fn cancel(&mut self, slot: &mut Option<T>) {
-        if self.weight.take().is_none() {
-            return;
+        if let Some(weight) = self.weight.take() {
+            self.stop_waiting(slot, weight);
         }
+    }
+
+    #[inline(never)]
+    fn stop_waiting(&mut self, slot: &mut Option<T>, weight: u64) {
         let channel = &self.sender.borrow().channel;
         if let Some(buffer) = channel.buffer() {
-            self.watch
-                .leave(buffer.senders(), || buffer.sender_surplus());
+            self.watch.leave(buffer, weight);
             self.alarm.cancel();
+            if self.watch.role() == Role::Task {
+                self.alarm.linger();
+            }
         }
-        if let Some(item) = self
-            .offer
-            .take()
-            .and_then(|key| channel.rendezvous()?.withdraw_offer(key))
-        {
-            *slot = Some(item);
+        if let Some((rendezvous, key)) = channel.rendezvous().zip(self.offer.take()) {
+            rendezvous.withdraw_offer(key, slot);
         }
     }
 
@@ -150,7 +164,7 @@ impl<T> Sender<T> {
     /// receiver has just taken it. Use [`send_async_from`](Self::send_async_from) to keep it.
     pub fn send_async(&self, item: T) -> SendFuture<'_, T> {
         SendFuture {
-            poller: SendPoller::new(self),
+            poller: SendPoller::with_role(self, Role::Task),
             slot: Some(item),
         }
     }
@@ -164,7 +178,7 @@ impl<T> Sender<T> {
     /// the item was accepted and holds it if not.
     pub fn send_async_from<'a>(&'a self, slot: &'a mut Option<T>) -> SendFromFuture<'a, T> {
         SendFromFuture {
-            poller: SendPoller::new(self),
+            poller: SendPoller::with_role(self, Role::Task),
             slot,
         }
     }
@@ -176,7 +190,7 @@ impl<T> Sender<T> {
     /// gives up this sender, which closes the queue only if it was the last.
     pub fn into_sink(self) -> SendSink<T> {
         SendSink {
-            poller: Some(SendPoller::new(self)),
+            poller: Some(SendPoller::with_role(self, Role::Task)),
             slot: None,
         }
     }
@@ -263,14 +277,14 @@ impl<T> Sink<T> for SendSink<T> {
         if this.slot.is_some() || poller.weight.is_some() {
             // The caller did not wait for `poll_ready`.
             return Err(SendError {
-                kind: poller.sender.channel.reject(Refusal::Full),
+                kind: poller.sender.channel.reject(Refusal::Full, 0),
                 item,
             });
         }
-        this.slot = match poller.sender.channel.buffer() {
-            Some(buffer) => buffer.put_if_room(item, |item| item).err(),
-            None => Some(item),
-        };
+        this.slot = poller.sender.send_plain(item).err();
+        if let Some(buffer) = poller.sender.channel.buffer() {
+            buffer.put_if_room(&mut this.slot);
+        }
         Ok(())
     }
 

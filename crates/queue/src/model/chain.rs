@@ -15,7 +15,11 @@ fn chain(taken: u8, sent: u8) -> Arc<Store<u8>> {
 
 /// As a buffer does it: the short path, and then the one that can change blocks.
 fn pop(chain: &Store<u8>) -> Option<u8> {
-    let slowly = || chain.pop_if(|_, _| Some(())).map(|(taken, ())| taken.item);
+    let slowly = || {
+        chain
+            .pop_if(|_, _| Some(()))
+            .map(|(taken, ())| taken.take())
+    };
     chain
         .claim_one(|_| true, |first| first.take())
         .or_else(slowly)
@@ -42,7 +46,7 @@ fn items_and_tickets_reach_a_receiver_across_blocks() {
         });
         for item in 0..3 {
             let (taken, ()) = retry(|| chain.pop_if(|_, _| Some(())));
-            assert_eq!((taken.item, taken.ticket), (item, ticket(item)));
+            assert_eq!((taken.ticket, taken.take()), (ticket(item), item));
         }
         assert_eq!(sender.join().unwrap(), Ok(()));
     });
@@ -72,6 +76,8 @@ fn a_block_outlives_its_slowest_receiver() {
             let other = on(&chain, |chain| pop(chain));
             let mut items = drain(&chain);
             items.extend(other.join().unwrap());
+            // It finds nothing while the other has the head.
+            items.extend(drain(&chain));
             items.sort_unstable();
             assert_eq!(items, Vec::from_iter(taken..5));
         });
@@ -101,8 +107,11 @@ fn a_close_meets_a_push_that_opens_a_block() {
             let chain = chain(sent, sent);
             let sender = on(&chain, |chain| push(chain, 9));
             assert!(chain.close());
-            let taken = drain(&chain);
-            assert!(chain.is_finished());
+            let mut taken = Vec::new();
+            retry(|| {
+                taken.extend(pop(&chain));
+                chain.is_finished().then_some(())
+            });
             assert_eq!(taken, Vec::from_iter(sender.join().unwrap()));
             let late = chain.push::<false>(1, |_| 1, |_| (0, Ticket::NONE));
             assert_eq!(late, Err(Miss::Closed));
@@ -117,7 +126,7 @@ fn a_choosy_receiver_and_a_plain_one_share_no_item() {
             let chain = chain(taken, 4);
             let choosy = on(&chain, |chain| {
                 let odd = chain.pop_if(|serial, _| (serial % 2 == 1).then_some(serial));
-                odd.map(|(taken, serial)| (taken.item, serial))
+                odd.map(|(taken, serial)| (taken.take(), serial))
             });
             let mut items = Vec::from_iter(pop(&chain));
             if let Some((item, serial)) = choosy.join().unwrap() {
@@ -129,4 +138,20 @@ fn a_choosy_receiver_and_a_plain_one_share_no_item() {
             assert_eq!(items, Vec::from_iter(taken..4));
         });
     }
+}
+
+#[test]
+fn a_receiver_takes_only_what_another_has_seen_written() {
+    check(3, || {
+        let chain = chain(0, 1);
+        // Whoever takes the first item looks ahead, and the other may go by what it saw.
+        let sender = on(&chain, |chain| push(chain, 1));
+        let other = on(&chain, |chain| pop(chain));
+        let mut items = Vec::from_iter(pop(&chain));
+        items.extend(other.join().unwrap());
+        assert_eq!(sender.join().unwrap(), Some(1));
+        items.extend(drain(&chain));
+        items.sort_unstable();
+        assert_eq!(items, [0, 1]);
+    });
 }

@@ -96,3 +96,27 @@ fn a_select_sees_the_end_when_a_rival_takes_the_last_item() {
 fn a_thread_sees_the_end_when_a_rival_takes_the_last_item() {
     a_rival_takes_the_last_item(Receiver::recv);
 }
+
+#[test]
+fn a_weak_sender_never_reopens_a_queue() {
+    check(4, || {
+        let (tx, rx) = crate::bounded(1);
+        let weak = on(&tx.downgrade(), |weak| weak.upgrade().map(|tx| tx.send(1)));
+        drop(tx);
+        let sent = weak.join().unwrap().map(Result::unwrap);
+        assert_eq!(
+            (rx.try_recv().is_ok(), rx.is_closed()),
+            (sent.is_some(), true)
+        );
+    });
+}
+
+#[test]
+fn the_last_receiver_wakes_those_who_wait_for_the_close() {
+    check(3, || {
+        let (tx, rx) = crate::bounded::<u8>(1);
+        let waiter = on(&tx, |tx| tx.wait_closed());
+        drop(rx);
+        waiter.join().unwrap();
+    });
+}

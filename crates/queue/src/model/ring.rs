@@ -54,7 +54,7 @@ fn a_ticket_travels_with_its_item() {
         });
         for item in [1, 2] {
             let (popped, ()) = retry(|| ring.pop_if(|_, _| Some(())));
-            assert_eq!((popped.item, popped.ticket), (item, ticket(item)));
+            assert_eq!((popped.ticket, popped.take()), (ticket(item), item));
         }
         sender.join().unwrap();
     });

@@ -49,3 +49,17 @@ fn a_try_select_that_loses_the_race_does_not_block() {
         assert_ne!(won, rival.join().unwrap());
     });
 }
+
+#[test]
+fn default_does_not_run_while_some_arm_is_always_ready() {
+    check(3, || {
+        let ((tx_a, a), (tx_b, b)) = (bounded(1), bounded(1));
+        tx_b.send(1).unwrap();
+        // The item moves from the arm that is attempted last to the one that is attempted first.
+        let mover = on(&(tx_a.clone(), b.clone()), |(a, b)| {
+            (a.send(2), b.try_recv())
+        });
+        assert!(select! { recv(a) -> _ => true, recv(b) -> _ => true, default => false });
+        mover.join().unwrap().0.unwrap();
+    });
+}

@@ -1,8 +1,10 @@
 //! Sleeping and waking: the fences, the second look, and searchers who pass on.
 
+use std::sync::Arc;
+
 use super::{Task, check, on, poll_once};
 use crate::wait::block_on;
-use crate::{Builder, bounded, unbounded};
+use crate::{Builder, bounded, select, unbounded};
 
 #[test]
 fn a_send_wakes_a_receiver() {
@@ -94,5 +96,55 @@ fn lost_weight_wakes_the_sender_that_now_fits() {
         let light = on(&tx, |tx| tx.send(1));
         assert_eq!(rx.recv(), Ok(1));
         assert_eq!(light.join().unwrap(), Ok(()));
+    });
+}
+
+#[test]
+fn a_future_that_is_never_polled_strands_no_thread() {
+    check(3, || {
+        let (tx, rx) = bounded(1);
+        let mut parked = rx.recv_async();
+        assert!(poll_once(&mut parked).is_pending());
+        let receiver = on(&rx, |rx| rx.recv());
+        tx.send(1).unwrap();
+        assert_eq!(receiver.join().unwrap(), Ok(1));
+    });
+    check(3, || {
+        let (tx, rx) = bounded(1);
+        tx.send(1).unwrap();
+        let mut parked = tx.send_async(2);
+        assert!(poll_once(&mut parked).is_pending());
+        let sender = on(&tx, |tx| select! { send(tx, &mut Some(3)) -> sent => sent });
+        assert_eq!((rx.recv(), sender.join().unwrap()), (Ok(1), Ok(())));
+    });
+}
+
+#[test]
+fn the_end_of_a_reservation_wakes_those_it_held_back() {
+    check(3, || {
+        let builder = Builder::new().capacity(3).max_weight(3, |&item| item);
+        let (tx, rx) = builder.build().unwrap();
+        tx.send(1).unwrap();
+        let mut heavy = tx.send_async(3);
+        assert!(poll_once(&mut heavy).is_pending());
+        assert_eq!((tx.send(1), rx.recv()), (Ok(()), Ok(1)));
+        assert!(poll_once(&mut heavy).is_pending() && tx.try_send(1).is_err());
+        let light = on(&tx, |tx| tx.send(1));
+        drop(heavy);
+        assert_eq!(light.join().unwrap(), Ok(()));
+    });
+}
+
+#[test]
+fn an_observer_finds_the_room_or_hears_of_it() {
+    check(3, || {
+        let (tx, rx) = bounded(1);
+        tx.send(1).unwrap();
+        let receiver = on(&rx, |rx| rx.recv());
+        let (buffer, task) = (tx.channel.buffer().unwrap(), Arc::<Task>::default());
+        buffer.senders().observe(Arc::clone(&task).into());
+        let looks_again = buffer.retry_put_at(0).is_some() || buffer.can_put(0);
+        assert_eq!(receiver.join().unwrap(), Ok(1));
+        assert!(looks_again || task.is_woken());
     });
 }

@@ -3,9 +3,9 @@
 use std::fmt;
 
 use super::Sleeper;
-use crate::channel::ItemWatch;
+use crate::listen::{ItemWatch, RoomWatch};
 use crate::store::Miss;
-use crate::wait::{Timeout, Watch};
+use crate::wait::{Role, Timeout};
 use crate::{Receiver, RecvError, Refusal, SendError, Sender};
 
 /// A case of a [`Select`](super::Select): a [`RecvCase`] or a [`SendCase`], or an `Option`, a `Box`
@@ -31,6 +31,9 @@ pub trait Operation {
 
     /// Leaves any wait list, and passes on a wake-up that was not used.
     fn finish(&mut self, found_nothing: bool);
+
+    /// A count that rises whenever the case stops being ready.
+    fn version(&self) -> u64;
 }
 
 /// A receive, as a case of a [`Select`](super::Select).
@@ -38,7 +41,9 @@ pub trait Operation {
 /// Once chosen it is disabled until its result is [taken](Self::take), and can then be used again.
 pub struct RecvCase<'a, T> {
     receiver: &'a Receiver<T>,
-    result: Option<Result<T, RecvError>>,
+    /// The result is one or the other.
+    item: Option<T>,
+    is_closed: bool,
     watch: ItemWatch,
     /// Its place in a rendezvous line.
     standing: Option<u64>,
@@ -49,21 +54,25 @@ impl<'a, T> RecvCase<'a, T> {
     pub fn new(receiver: &'a Receiver<T>) -> Self {
         Self {
             receiver,
-            result: None,
-            watch: ItemWatch::default(),
+            item: None,
+            is_closed: false,
+            watch: ItemWatch::new(Role::Thread),
             standing: None,
         }
     }
 
     /// What was received, if this case was chosen.
     pub fn take(&mut self) -> Option<Result<T, RecvError>> {
-        self.result.take()
+        match std::mem::take(&mut self.is_closed) {
+            true => Some(Err(RecvError)),
+            false => self.item.take().map(Ok),
+        }
     }
 }
 
 impl<T> Operation for RecvCase<'_, T> {
     fn is_live(&self) -> bool {
-        self.result.is_none()
+        self.item.is_none() && !self.is_closed
     }
 
     fn is_rendezvous(&self) -> bool {
@@ -75,10 +84,11 @@ impl<T> Operation for RecvCase<'_, T> {
         if !self.is_live() {
             return false;
         }
-        self.result = match self.receiver.channel.try_recv() {
+        match self.receiver.channel.try_recv() {
+            Ok(item) => self.item = Some(item),
+            Err(Miss::Closed) => self.is_closed = true,
             Err(Miss::NotYet) => return false,
-            outcome => Some(outcome.map_err(|_| RecvError)),
-        };
+        }
         true
     }
 
@@ -92,26 +102,34 @@ impl<T> Operation for RecvCase<'_, T> {
             self.standing = Some(standing.key);
             return standing.ready;
         }
-        channel.listen_for_item(&mut self.watch, sleeper.waker, 1);
+        self.watch.listen(channel, sleeper.waker, 1);
         channel.buffer().inspect(|buffer| buffer.note_quiet());
         sleeper.wake_by(channel.retry_recv_at());
         channel.can_recv()
     }
 
     fn withdraw(&mut self) -> bool {
-        let rendezvous = self.receiver.channel.rendezvous();
-        let handed = self
-            .standing
-            .take()
-            .and_then(|key| rendezvous?.withdraw_taker(key));
-        handed.map(|item| self.result = Some(Ok(item))).is_some()
+        let Some((rendezvous, key)) = self.receiver.channel.rendezvous().zip(self.standing.take())
+        else {
+            return false;
+        };
+        rendezvous.withdraw_taker(key, &mut self.item);
+        self.item.is_some()
     }
 
     fn finish(&mut self, found_nothing: bool) {
         let channel = &self.receiver.channel;
-        channel.stop_listening(&mut self.watch);
+        self.watch.leave(channel);
         if found_nothing {
             channel.found_nothing();
+        }
+    }
+
+    fn version(&self) -> u64 {
+        if self.is_live() {
+            self.receiver.channel.recv_version()
+        } else {
+            0
         }
     }
 }
@@ -125,7 +143,7 @@ pub struct SendCase<'a, T> {
     item: Option<T>,
     weight: u64,
     result: Option<Result<(), Refusal>>,
-    watch: Watch,
+    watch: RoomWatch,
     /// Its place in a rendezvous line, where the item then is.
     standing: Option<u64>,
 }
@@ -139,7 +157,7 @@ impl<'a, T> SendCase<'a, T> {
             item: Some(item),
             weight,
             result: None,
-            watch: Watch::default(),
+            watch: RoomWatch::new(Role::Thread),
             standing: None,
         }
     }
@@ -172,7 +190,7 @@ impl<T> Operation for SendCase<'_, T> {
         }
         self.result = match channel.send(&mut self.item, self.weight, Timeout::NoWait) {
             Err(Refusal::Full) if !channel.drops.is_discarding() => return false,
-            outcome => Some(outcome.map_err(|refusal| channel.reject(refusal))),
+            outcome => Some(outcome.map_err(|refusal| channel.reject(refusal, self.weight))),
         };
         true
     }
@@ -183,18 +201,15 @@ impl<T> Operation for SendCase<'_, T> {
             return false;
         }
         if let Some(buffer) = channel.buffer() {
-            self.watch.listen(buffer.senders(), sleeper.waker);
-            sleeper.wake_by(buffer.retry_put_at());
+            self.watch.listen(buffer, sleeper.waker, self.weight);
+            sleeper.wake_by(buffer.retry_put_at(self.weight));
             return buffer.can_put(self.weight);
         }
-        channel
-            .rendezvous()
-            .zip(self.item.take())
-            .is_some_and(|(rendezvous, item)| {
-                let standing = rendezvous.stand_to_give(item, sleeper.party());
-                self.standing = Some(standing.key);
-                standing.ready
-            })
+        channel.rendezvous().is_some_and(|rendezvous| {
+            let standing = rendezvous.stand_to_give(&mut self.item, sleeper.party());
+            self.standing = Some(standing.key);
+            standing.ready
+        })
     }
 
     fn withdraw(&mut self) -> bool {
@@ -202,15 +217,26 @@ impl<T> Operation for SendCase<'_, T> {
         else {
             return false;
         };
-        self.item = rendezvous.withdraw_offer(key);
+        rendezvous.withdraw_offer(key, &mut self.item);
         self.result = self.item.is_none().then_some(Ok(()));
         self.result.is_some()
     }
 
-    fn finish(&mut self, _: bool) {
-        if let Some(buffer) = self.sender.channel.buffer() {
-            self.watch
-                .leave(buffer.senders(), || buffer.sender_surplus());
+    fn finish(&mut self, found_nothing: bool) {
+        let channel = &self.sender.channel;
+        if let Some(buffer) = channel.buffer() {
+            self.watch.leave(buffer, self.weight);
+        }
+        if found_nothing && self.is_live() {
+            channel.found_no_room(self.weight);
+        }
+    }
+
+    fn version(&self) -> u64 {
+        if self.is_live() {
+            self.sender.channel.send_version()
+        } else {
+            0
         }
     }
 }
@@ -244,6 +270,10 @@ macro_rules! holds_a_case {
 
             fn finish(&mut $this, found_nothing: bool) {
                 $exclusive.into_iter().for_each(|case| case.finish(found_nothing));
+            }
+
+            fn version(&$this) -> u64 {
+                $shared.map_or(0, C::version)
             }
         }
     };

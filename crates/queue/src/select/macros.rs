@@ -53,11 +53,11 @@ macro_rules! select {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __select {
-    (@arms $select:tt $done:tt recv($rx:expr) -> $pat:pat $(, if $live:expr)? => $($rest:tt)+) => {
-        $crate::__select!(@body $select $done ((recv $rx) (true $(&& $live)?) $pat) $($rest)+)
+    (@arms $select:tt $done:tt recv($($rx:tt)+) -> $pat:pat $(, if $live:expr)? => $($rest:tt)+) => {
+        $crate::__select!(@body $select $done ((recv $($rx)+) (true $(&& $live)?) $pat) $($rest)+)
     };
-    (@arms $select:tt $done:tt send($tx:expr, $slot:expr) -> $pat:pat $(, if $live:expr)? => $($rest:tt)+) => {
-        $crate::__select!(@body $select $done ((send $tx, $slot) (true $(&& $live)?) $pat) $($rest)+)
+    (@arms $select:tt $done:tt send($($operands:tt)+) -> $pat:pat $(, if $live:expr)? => $($rest:tt)+) => {
+        $crate::__select!(@body $select $done ((send $($operands)+) (true $(&& $live)?) $pat) $($rest)+)
     };
     (@arms $select:tt $done:tt default => $body:expr $(,)?) => {
         $crate::__select!(@run $select $done try_select() $body)
@@ -110,29 +110,53 @@ macro_rules! __select {
         }
     }};
 
-    // `Some { 0: … }`, unlike `Some(…)`, keeps a temporary such as `after(…)` alive.
-    (@borrow $slot:ident (recv $rx:expr) $live:expr) => {
+    // A variable, a field or an element is borrowed. Any other operand may borrow from a temporary, as
+    // `rx.unwrap_or(&never())` does, so it is cloned. To keep the temporaries instead would hold a
+    // `MutexGuard` among them for the whole of the wait.
+    (@borrow $slot:ident (recv $(&)? $name:ident $(. $field:tt)* $([$index:expr])?) $live:expr) => {
         #[allow(clippy::init_numbered_fields)]
-        let $slot =
-            if $live { ::core::option::Option::Some { 0: &$rx } } else { ::core::option::Option::None };
+        let $slot = if $live {
+            ::core::option::Option::Some { 0: &$name $(. $field)* $([$index])? }
+        } else {
+            ::core::option::Option::None
+        };
+    };
+    (@borrow $slot:ident (recv $rx:expr) $live:expr) => {
+        let rx = if $live {
+            ::core::option::Option::Some($crate::__select!(@clone Receiver $rx))
+        } else {
+            ::core::option::Option::None
+        };
+        let $slot = rx.as_ref();
+    };
+    (@borrow $slot:ident (send $(&)? $name:ident $(. $field:tt)* $([$index:expr])?, $item:expr) $live:expr) => {
+        $crate::__select!(@pair $slot (&$name $(. $field)* $([$index])?) $item, $live);
     };
     (@borrow $slot:ident (send $tx:expr, $item:expr) $live:expr) => {
+        $crate::__select!(@pair $slot (&$crate::__select!(@clone Sender $tx)) $item, $live);
+    };
+    // The `match` lets the operand's type be found before it is coerced.
+    (@clone $end:ident $operand:expr) => {
+        match &$operand { end => <$crate::$end<_> as ::core::clone::Clone>::clone(end) }
+    };
+    // `Some { 0: … }`, unlike `Some(…)`, keeps a temporary such as `&mut Some(1)` alive.
+    (@pair $slot:ident ($tx:expr) $item:expr, $live:expr) => {
         #[allow(clippy::init_numbered_fields)]
         let mut $slot: ::core::option::Option<(_, &mut ::core::option::Option<_>)> =
-            if $live { ::core::option::Option::Some { 0: (&$tx, $item) } } else { ::core::option::Option::None };
+            if $live { ::core::option::Option::Some { 0: ($tx, $item) } } else { ::core::option::Option::None };
     };
 
-    (@open $slot:ident (recv $rx:expr)) => {
+    (@open $slot:ident (recv $($rx:tt)+)) => {
         $slot.map(|rx| $crate::RecvCase::new(rx))
     };
-    (@open $slot:ident (send $tx:expr, $item:expr)) => {
+    (@open $slot:ident (send $($operands:tt)+)) => {
         $slot.as_mut().and_then(|(tx, slot)| slot.take().map(|item| $crate::SendCase::new(*tx, item)))
     };
 
-    (@close $case:ident $slot:ident (recv $rx:expr)) => {
+    (@close $case:ident $slot:ident (recv $($rx:tt)+)) => {
         $case.and_then(|mut case| case.take())
     };
-    (@close $case:ident $slot:ident (send $tx:expr, $item:expr)) => {
+    (@close $case:ident $slot:ident (send $($operands:tt)+)) => {
         $case.zip($slot).and_then(|(mut case, (_, slot))| {
             let result = case.take();
             *slot = case.into_inner();

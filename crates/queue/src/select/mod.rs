@@ -5,6 +5,9 @@
 //! for a wake-up, so the case is taken in the next round of attempts. On a rendezvous queue a peer
 //! completes the case itself, having won the select's [`Choice`]. The select makes that choice
 //! itself before it attempts anything again, so exactly one case is ever taken.
+//!
+//! Attempts take time, so all of them can fail although some case was ready at every instant. Before a
+//! select gives up it therefore makes a [last round](last_round), which rules that out.
 
 mod case;
 mod macros;
@@ -129,13 +132,32 @@ impl Select {
             return Ok(chosen);
         }
         let outcome = match timeout {
-            Timeout::NoWait => Err(SelectError::NotReady),
+            Timeout::NoWait => last_round(cases, &mut order).ok_or(SelectError::NotReady),
             _ => wait(cases, &mut order, timeout.deadline()),
         };
         for case in cases {
             case.finish(outcome.is_err());
         }
         outcome
+    }
+}
+
+/// Takes a case, unless there is an instant at which none is ready.
+///
+/// If no case stops being ready during a round, one that was ready at its start is still so when its
+/// turn comes. The round is repeated only if a rival has completed an operation meanwhile.
+fn last_round<C: Case>(cases: &mut [C], order: &mut Shuffle) -> Option<usize> {
+    let version = |cases: &[C]| cases.iter().map(C::version).fold(0, u64::wrapping_add);
+    let mut before = version(cases);
+    loop {
+        let chosen = order.find(|index| cases[index].attempt());
+        if chosen.is_some() {
+            return chosen;
+        }
+        let after = version(cases);
+        if std::mem::replace(&mut before, after) == after {
+            return None;
+        }
     }
 }
 
@@ -148,7 +170,7 @@ fn wait<C: Case>(
         return Err(SelectError::NoLiveCase);
     }
     if has_passed(deadline) {
-        return Err(SelectError::Timeout);
+        return last_round(cases, order).ok_or(SelectError::Timeout);
     }
     // A rendezvous peer may be looking for this select, so with one of those it enlists at once.
     if !cases.iter().any(C::is_rendezvous) {
@@ -165,7 +187,10 @@ fn wait<C: Case>(
             choice: None,
             wake_at: deadline,
         };
-        let ready = cases.iter_mut().any(|case| case.enlist(&mut sleeper));
+        // In a random order too, since a rendezvous peer completes the case that is first in its line.
+        let ready = order
+            .find(|index| cases[index].enlist(&mut sleeper))
+            .is_some();
         let Sleeper {
             choice, wake_at, ..
         } = sleeper;
@@ -183,7 +208,9 @@ fn wait<C: Case>(
         }
         match completed.or_else(|| order.find(|index| cases[index].attempt())) {
             Some(chosen) => return Ok(chosen),
-            None if has_passed(deadline) => return Err(SelectError::Timeout),
+            None if has_passed(deadline) => {
+                return last_round(cases, order).ok_or(SelectError::Timeout);
+            }
             None => {}
         }
     }

@@ -1,14 +1,22 @@
 //! The unbounded store: a chain of blocks of slots, each slot used once in a block's turn.
 //!
 //! It follows crossbeam's `SegQueue`, but takes one locked instruction on each side where that
-//! takes two, and its positions also count and close. It has the same limits: a thread yields to a
-//! peer that was preempted in mid-operation, and the process aborts when memory runs out.
+//! takes two, and its positions also count and close. The process aborts when memory runs out.
 //!
 //! A *position* is a serial and two flags. A thread *claims* slots by moving its side's position
 //! past them, and touches a block only once it has a claim in it. The side's block pointer changes
 //! only while its position is [`BUSY`], so a claim that succeeds also vouches for the pointer read
 //! before it. A block is freed, or kept for reuse, when a later one is reached and all its slots
 //! are [`DONE`].
+//!
+//! # Preempted peers
+//!
+//! A receiver claims only slots that are known to be written, so it never has to wait for one. It
+//! may not look at a slot before it has a claim in the block, so whoever claims the last known slot
+//! looks ahead from there for the others. If nothing was written by then, the next receiver makes the
+//! head busy in order to look. As in a ring, an item behind a preempted peer cannot be had.
+//!
+//! A sender cannot be refused. It sleeps if another was preempted in the two stores that open a block.
 //!
 //! # Orderings
 //!
@@ -22,8 +30,8 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use crossbeam_utils::CachePadded;
 
 use super::slot::{Occupant, Slot, Vacancy, prefetch, zeroed};
-use super::{Miss, Popped, Shelf, Ticket, try_move};
-use crate::backoff::{await_peer, step_aside};
+use super::{Miss, Shelf, Ticket, try_move};
+use crate::backoff::{await_peer, spin_for_peer, step_aside};
 use crate::sync::{AtomicPtr, AtomicU64};
 
 /// In a position: one thread has this side to itself, to change blocks or to look at a ticket.
@@ -46,6 +54,9 @@ const MOST_SLOTS: usize = if cfg!(loom) { 2 } else { 256 };
 /// Blocks kept for reuse. Freeing each on another thread than made it takes a third of the time of
 /// a queue of small items, and a few cover the swings in its length.
 const SPARE_BLOCKS: usize = 4;
+
+/// The most slots that a receiver looks at ahead of its own, which delays its item.
+const LOOK_AHEAD: usize = 64;
 
 struct Block<T> {
     /// The serial of its first slot.
@@ -87,17 +98,12 @@ impl<T> Block<T> {
         unsafe { self.slots.get_unchecked(Self::offset(serial)) }
     }
 
-    /// The ticket of a slot that a sender has claimed, once it is written.
+    /// The ticket of a slot that is known to be written.
     #[inline(always)]
-    fn await_item(&self, serial: u64) -> Ticket {
-        let stamp = &self.slot(serial).stamp;
-        let word = match stamp.load(Acquire) {
-            FULL => return Ticket::NONE,
-            _ => await_stamp(stamp),
-        };
-        match word {
+    fn ticket(&self, serial: u64) -> Ticket {
+        match self.slot(serial).stamp.load(Acquire) {
             FULL => Ticket::NONE,
-            _ => Ticket {
+            word => Ticket {
                 word,
                 weight: self
                     .weights
@@ -106,16 +112,6 @@ impl<T> Block<T> {
             },
         }
     }
-}
-
-#[cold]
-fn await_stamp(stamp: &AtomicU64) -> u64 {
-    await_peer(|| Some(stamp.load(Acquire)).filter(|&word| word != EMPTY))
-}
-
-#[cold]
-fn await_not_busy(position: &AtomicU64) {
-    await_peer(|| (position.load(Relaxed) & BUSY == 0).then_some(()));
 }
 
 /// Slots that a receiver has claimed.
@@ -138,8 +134,8 @@ impl<T> Run<T> {
         if self.has_lead && Block::<T>::offset(serial) + Slot::<T>::AHEAD < Block::<T>::LEN {
             prefetch(std::ptr::from_ref(block.slot(serial)).wrapping_add(Slot::<T>::AHEAD));
         }
-        let ticket = block.await_item(serial);
-        // SAFETY: claimed, and just seen written.
+        let ticket = block.ticket(serial);
+        // SAFETY: claimed, and known to be written.
         unsafe { Occupant::new(block.slot(serial), DONE, serial, ticket) }
     }
 }
@@ -148,18 +144,18 @@ struct Side<T> {
     position: AtomicU64,
     /// The block of the last slot claimed, or that of the next. Null before the first.
     block: AtomicPtr<Block<T>>,
-    /// In the head: a past value of the tail's serial, which spares receivers the senders' cache
-    /// line until they have caught up with it.
-    sent_seen: AtomicU64,
+    /// In the head: every slot below this serial has been written. It may go back, which only makes
+    /// a receiver look again. Release and Acquire pass on what the thread that looked has seen.
+    written: AtomicU64,
 }
 
 impl<T> Side<T> {
     fn new() -> CachePadded<Self> {
-        let (position, sent_seen) = Default::default();
+        let (position, written) = Default::default();
         CachePadded::new(Self {
             position,
             block: AtomicPtr::new(null_mut()),
-            sent_seen,
+            written,
         })
     }
 }
@@ -172,7 +168,7 @@ pub(super) struct Chain<T> {
     /// Blocks that are done. `None` only if there was no memory for it.
     spares: Option<Shelf<Box<Block<T>>>>,
     weighed: bool,
-    /// Every pop goes through `pop_if`.
+    /// Every pop goes through `pop_if`, and no slot is ever known to be written.
     inspected: bool,
     items: std::marker::PhantomData<Box<Block<T>>>,
 }
@@ -213,7 +209,7 @@ impl<T> Chain<T> {
         Some(unsafe { Vacancy::new((*block).slot(serial), FULL) })
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn push<const REOPENS: bool>(
         &self,
         most: usize,
@@ -236,7 +232,7 @@ impl<T> Chain<T> {
                 (tail & !CLOSED) + ((count as u64) << SERIAL_SHIFT),
             );
             if tail & BUSY != 0 {
-                await_not_busy(&self.tail.position);
+                self.await_tail();
             } else if offset == 0 {
                 if let Some(block) = self.open_block(tail, end) {
                     break (block, first, count);
@@ -262,6 +258,11 @@ impl<T> Chain<T> {
             unsafe { Vacancy::new(block.slot(serial), stamp) }.fill(item);
         }
         Ok((first, count))
+    }
+
+    #[cold]
+    fn await_tail(&self) {
+        await_peer(|| (self.tail.position.load(Relaxed) & BUSY == 0).then_some(()));
     }
 
     /// Claims from `tail` to `end` in a new block, unless the tail has moved.
@@ -302,18 +303,18 @@ impl<T> Chain<T> {
         }
     }
 
-    /// How many items from `serial` on have been claimed by senders; at least `wanted`, if so many have.
+    /// How many items from `serial` on are known to be written.
     #[inline(always)]
-    fn available(&self, serial: u64, wanted: usize) -> usize {
-        // Release and Acquire pass on what the thread that read the tail had seen.
-        let mut sent = self.head.sent_seen.load(Acquire);
-        if sent < serial + wanted as u64 {
-            let seen = std::mem::replace(&mut sent, self.sent());
-            if sent != seen {
-                self.head.sent_seen.store(sent, Release);
-            }
-        }
-        usize::try_from(sent.saturating_sub(serial)).unwrap_or(usize::MAX)
+    fn available(&self, serial: u64) -> usize {
+        self.head.written.load(Acquire).saturating_sub(serial) as usize
+    }
+
+    /// Tells the receivers how many slots of `block` are written after `last`, which is.
+    #[inline(never)]
+    fn look_ahead(&self, block: &Block<T>, last: u64) {
+        let ahead = block.slots[Block::<T>::offset(last) + 1..].iter();
+        let written = (ahead.take(LOOK_AHEAD)).take_while(|slot| slot.stamp.load(Acquire) != EMPTY);
+        (self.head.written).store(last + 1 + written.count() as u64, Release);
     }
 
     /// Claims a run of items, but leaves the first of each block to `pop_if`.
@@ -322,12 +323,11 @@ impl<T> Chain<T> {
         loop {
             let head = self.head.position.load(Acquire);
             let first = head >> SERIAL_SHIFT;
-            let start = Block::<T>::offset(first);
-            if start == 0 || head & BUSY != 0 || self.inspected {
+            if Block::<T>::offset(first) == 0 || head & BUSY != 0 || self.inspected {
                 return None;
             }
-            let most = most.min(Block::<T>::LEN - start);
-            let available = self.available(first, most);
+            // What is known never reaches past the head's block.
+            let available = self.available(first);
             if available == 0 || !admits(first) {
                 return None;
             }
@@ -337,6 +337,10 @@ impl<T> Chain<T> {
                 head,
                 head + ((count as u64) << SERIAL_SHIFT),
             ) {
+                if count == available {
+                    // SAFETY: the claim is in this block, and its slots are not done.
+                    self.look_ahead(unsafe { &*block }, first + count as u64 - 1);
+                }
                 return Some(Run {
                     block,
                     first,
@@ -364,56 +368,78 @@ impl<T> Chain<T> {
         let run = self.claim(most, |_| true)?;
         for serial in run.first..run.first + run.count as u64 {
             // SAFETY: each of the run's items, taken once.
-            let popped = unsafe { run.occupant(serial) }.pop();
-            take(popped.item, popped.ticket);
+            let occupant = unsafe { run.occupant(serial) };
+            let ticket = occupant.ticket;
+            take(occupant.take(), ticket);
         }
         Some((run.first, run.count))
+    }
+
+    /// Makes the head busy and returns it, unless the chain is empty or a preempted peer has the head.
+    fn seize_head(&self) -> Option<u64> {
+        let position = &self.head.position;
+        loop {
+            let head = position.load(Acquire);
+            if !self.is_claimed(head >> SERIAL_SHIFT) {
+                return None;
+            }
+            if head & BUSY != 0 {
+                spin_for_peer(|| (position.load(Relaxed) != head).then_some(()))?;
+            } else if try_move(position, head, head | BUSY) {
+                return Some(head);
+            }
+        }
+    }
+
+    /// Whether a sender has claimed `serial`. It reads the senders' cache line only if it has to.
+    #[inline(always)]
+    pub(super) fn is_claimed(&self, serial: u64) -> bool {
+        self.available(serial) > 0 || self.sent() > serial
     }
 
     /// Has the head to itself while `approve` runs.
     pub(super) fn pop_if<A>(
         &self,
         mut approve: impl FnMut(u64, Ticket) -> Option<A>,
-    ) -> Option<(Popped<T>, A)> {
-        let head = loop {
-            let head = self.head.position.load(Acquire);
-            if self.available(head >> SERIAL_SHIFT, 1) == 0 {
-                return None;
-            }
-            if head & BUSY == 0 && try_move(&self.head.position, head, head | BUSY) {
-                break head;
-            }
-            await_not_busy(&self.head.position);
-        };
+    ) -> Option<(Occupant<'_, T>, A)> {
+        let head = self.seize_head()?;
         let serial = head >> SERIAL_SHIFT;
-        // SAFETY: the head is busy, and a sender has claimed `serial`.
-        let block = unsafe { self.reach(serial) };
-        // SAFETY: this slot of the block is not done.
-        let ticket = unsafe { &*block }.await_item(serial);
-        let approval = approve(serial, ticket);
-        let end = head + (u64::from(approval.is_some()) << SERIAL_SHIFT);
+        // SAFETY: the head is busy, and a sender has claimed `serial`. That slot is not done, so its
+        // block lives.
+        let block = unsafe { self.reach(serial) }.map(|block| unsafe { &*block });
+        let approved = block.and_then(|block| {
+            let stamp = &block.slot(serial).stamp;
+            spin_for_peer(|| (stamp.load(Acquire) != EMPTY).then_some(()))?;
+            let ticket = block.ticket(serial);
+            Some((block, ticket, approve(serial, ticket)?))
+        });
+        let end = head + (u64::from(approved.is_some()) << SERIAL_SHIFT);
         let moved = try_move(&self.head.position, head | BUSY, end);
         debug_assert!(moved, "nobody else moves a busy head");
-        let approval = approval?;
+        let (block, ticket, approval) = approved?;
+        if !self.inspected && self.available(serial) <= 1 {
+            self.look_ahead(block, serial);
+        }
         // SAFETY: claimed by that move, and seen written.
-        let occupant = unsafe { Occupant::new((*block).slot(serial), DONE, serial, ticket) };
-        Some((occupant.pop(), approval))
+        let occupant = unsafe { Occupant::new(block.slot(serial), DONE, serial, ticket) };
+        Some((occupant, approval))
     }
 
     /// Moves the head's pointer on to the block of `serial`, and frees the blocks that are done.
+    /// `None` if the sender that opened that block has yet to link it.
     ///
     /// # Safety
     ///
     /// The caller made the head busy at `serial`, which a sender has claimed.
-    unsafe fn reach(&self, serial: u64) -> *mut Block<T> {
+    unsafe fn reach(&self, serial: u64) -> Option<*mut Block<T>> {
         let block = self.head.block.load(Relaxed);
         // SAFETY: the head's block is never freed.
         let link = match unsafe { block.as_ref() } {
-            Some(current) if serial < current.first + Block::<T>::LEN as u64 => return block,
+            Some(current) if serial < current.first + Block::<T>::LEN as u64 => return Some(block),
             Some(current) => &current.next,
             None => &self.oldest,
         };
-        let block = await_peer(|| Some(link.load(Acquire)).filter(|next| !next.is_null()));
+        let block = spin_for_peer(|| Some(link.load(Acquire)).filter(|next| !next.is_null()))?;
         self.head.block.store(block, Relaxed);
         let mut oldest = self.oldest.load(Relaxed);
         let is_done = |block: &Block<T>| {
@@ -431,13 +457,14 @@ impl<T> Chain<T> {
             self.retire(done);
         }
         self.oldest.store(oldest, Relaxed);
-        block
+        Some(block)
     }
 
     #[inline]
     pub(super) fn peek(&self) -> Option<Ticket> {
-        if !self.inspected {
-            return (self.available(self.taken(), 1) > 0).then_some(Ticket::NONE);
+        let head = self.head.position.load(Acquire);
+        if head & BUSY == 0 && self.available(head >> SERIAL_SHIFT) > 0 {
+            return Some(Ticket::NONE);
         }
         let mut seen = None;
         self.pop_if(|_, ticket| {
@@ -468,7 +495,9 @@ impl<T> Chain<T> {
 
 impl<T> Drop for Chain<T> {
     fn drop(&mut self) {
-        while self.pop_if(|_, _| Some(())).is_some() {}
+        while let Some((first, ())) = self.pop_if(|_, _| Some(())) {
+            drop(first.take());
+        }
         let mut block = self.oldest.load(Relaxed);
         while !block.is_null() {
             // SAFETY: it came from a box, and nobody else has the chain.

@@ -14,8 +14,9 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use chain::Chain;
 pub(crate) use ring::Ring;
 pub use shelf::Shelf;
+pub(crate) use slot::Occupant;
+use slot::Vacancy;
 pub use slot::prefetch;
-use slot::{Occupant, Vacancy};
 pub(crate) use ticket::Ticket;
 
 use crate::sync::{AtomicBool, AtomicU64};
@@ -27,13 +28,6 @@ pub enum Miss {
     NotYet,
     /// Closed; for a pop, closed and drained.
     Closed,
-}
-
-/// An item on its way out.
-pub(crate) struct Popped<T> {
-    pub(crate) item: T,
-    pub(crate) serial: u64,
-    pub(crate) ticket: Ticket,
 }
 
 /// Moves a position, which claims slots. It stands for the notifier's fence in the wait lists'
@@ -130,12 +124,13 @@ impl<T> Store<T> {
         either!(self, store => store.pop_run(most, take))
     }
 
-    /// Takes the oldest item if `approve` returns something, given its serial and ticket. What it
-    /// returns exists before the item leaves, and is dropped if another thread gets there first.
+    /// Claims the oldest item if `approve` returns something, given its serial and ticket. What it
+    /// returns exists before the claim, and is dropped if another thread gets there first. The caller
+    /// must take the item at once.
     pub(crate) fn pop_if<A>(
         &self,
         approve: impl FnMut(u64, Ticket) -> Option<A>,
-    ) -> Option<(Popped<T>, A)> {
+    ) -> Option<(Occupant<'_, T>, A)> {
         either!(self, store => store.pop_if(approve))
     }
 
@@ -143,6 +138,15 @@ impl<T> Store<T> {
     #[inline]
     pub(crate) fn peek(&self) -> Option<Ticket> {
         either!(self, store => store.peek())
+    }
+
+    /// Whether [`pop_if`](Self::pop_if) may find an item. Unlike `peek`, it writes nothing.
+    #[inline]
+    pub(crate) fn may_pop(&self) -> bool {
+        match &self.kind {
+            Kind::Ring(ring) => ring.peek().is_some(),
+            Kind::Chain(chain) => chain.is_claimed(chain.taken()),
+        }
     }
 
     /// Whether the next push would find its slot free.

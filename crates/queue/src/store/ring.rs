@@ -20,7 +20,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use crossbeam_utils::CachePadded;
 
 use super::slot::{Occupant, Slot, Vacancy, prefetch, zeroed};
-use super::{Miss, Popped, Ticket, try_move};
+use super::{Miss, Ticket, try_move};
 use crate::backoff::step_aside;
 use crate::sync::AtomicU64;
 
@@ -199,7 +199,7 @@ impl<T> Ring<T> {
         self.slots[(serial % len) as usize].stamp.load(Relaxed) == lap
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn push<const REOPENS: bool>(
         &self,
         most: usize,
@@ -317,7 +317,7 @@ impl<T> Ring<T> {
     pub(super) fn pop_if<A>(
         &self,
         mut approve: impl FnMut(u64, Ticket) -> Option<A>,
-    ) -> Option<(Popped<T>, A)> {
+    ) -> Option<(Occupant<'_, T>, A)> {
         loop {
             let (head, ticket) = self.front()?;
             let (shape, slot) = (self.shape, self.slot(self.shape, head));
@@ -325,7 +325,7 @@ impl<T> Ring<T> {
             if try_move(&self.head, head, shape.advance(head, 1)) {
                 // SAFETY: `front` saw it full, and it was claimed just above.
                 let occupant = unsafe { Self::occupant(shape, slot, head, ticket) };
-                return Some((occupant.pop(), approval));
+                return Some((occupant, approval));
             }
         }
     }
@@ -392,6 +392,8 @@ impl<T> Ring<T> {
 
 impl<T> Drop for Ring<T> {
     fn drop(&mut self) {
-        while self.pop_if(|_, _| Some(())).is_some() {}
+        while let Some((first, ())) = self.pop_if(|_, _| Some(())) {
+            drop(first.take());
+        }
     }
 }

@@ -6,7 +6,7 @@ use std::mem::MaybeUninit;
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::Release;
 
-use super::{Popped, Ticket};
+use super::Ticket;
 use crate::sync::{AtomicU64, UnsafeCell};
 
 /// How far ahead of itself a side asks for memory, in bytes: about what it gets through while a
@@ -54,7 +54,7 @@ impl<'a, T> Vacancy<'a, T> {
         let slot = unsafe { self.slot.as_ref() };
         // SAFETY: likewise.
         slot.item
-            .with_mut(|cell| unsafe { cell.write(MaybeUninit::new(item)) });
+            .with_mut(|cell| unsafe { cell.cast::<T>().write(item) });
         // Release: pairs with the Acquire load of whoever takes the item.
         slot.stamp.store(self.stamp, Release);
     }
@@ -93,19 +93,16 @@ impl<'a, T> Occupant<'a, T> {
         // SAFETY: the promise made to `new`.
         let slot = unsafe { self.slot.as_ref() };
         // SAFETY: likewise, and `self` is used up, so the item is read once.
-        let item = (slot.item).with_mut(|cell| unsafe { cell.read().assume_init() });
+        let item = (slot.item).with_mut(|cell| unsafe { cell.cast::<T>().read() });
         // Release: pairs with the Acquire load of whoever fills or frees the slot next.
         slot.stamp.store(self.stamp, Release);
         item
     }
 
-    #[inline(always)]
-    pub(crate) fn pop(self) -> Popped<T> {
-        Popped {
-            serial: self.serial,
-            ticket: self.ticket,
-            item: self.take(),
-        }
+    /// Moves the item to `slot`, which is empty.
+    #[inline]
+    pub(crate) fn move_to(self, slot: &mut Option<T>) {
+        *slot = Some(self.take());
     }
 }
 

@@ -1,11 +1,13 @@
 //! The stores in states that users cannot arrange: about to wrap, or with a peer held in
 //! mid-operation.
 
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use super::{Miss, Ring, Store, Ticket};
+use crate::backoff::await_peer;
 use crate::buffer::{Buffer, Config};
 use crate::policy::Drops;
 use crate::wait::{Order, Timeout, WaitList};
@@ -21,13 +23,24 @@ struct Rig {
 
 impl Rig {
     fn over(ring: Ring<u64>, capacity: usize, overflow: Overflow) -> Self {
+        Self::with_store(Store::bounded(ring), Some(capacity), overflow)
+    }
+
+    /// One over a ring, and one over each kind of chain.
+    fn of_every_kind() -> [Arc<Self>; 3] {
+        let chain =
+            |inspected| Self::with_store(Store::unbounded(false, inspected), None, Overflow::Block);
+        [Self::new(4, Overflow::Block), chain(false), chain(true)].map(Arc::new)
+    }
+
+    fn with_store(store: Store<u64>, capacity: Option<usize>, overflow: Overflow) -> Self {
         let config = Config {
-            capacity: Some(capacity),
+            capacity,
             overflow,
             ..Config::default()
         };
         let receivers = Arc::new(WaitList::new(Order::Oldest));
-        let buffer = Buffer::over(Store::bounded(ring), &config, Arc::clone(&receivers));
+        let buffer = Buffer::over(store, &config, Arc::clone(&receivers));
         Self {
             buffer,
             receivers,
@@ -45,7 +58,17 @@ impl Rig {
     }
 
     fn try_recv(&self) -> Result<u64, Miss> {
-        self.buffer.try_take(&self.drops)
+        let mut slot = None;
+        self.buffer
+            .try_take(&mut slot, &self.drops)
+            .map(|()| slot.unwrap())
+    }
+
+    fn recv(&self) -> Result<u64, Miss> {
+        let mut slot = None;
+        self.buffer
+            .take_waiting(&mut slot, Timeout::Forever, 1, &self.drops)
+            .map(|()| slot.unwrap())
     }
 
     /// Runs `meanwhile` while a sender has claimed a slot for `item` and not yet filled it.
@@ -167,16 +190,47 @@ fn the_short_paths_wrap_fill_and_close() {
 
 #[test]
 fn behind_a_held_sender_a_try_returns_and_a_receive_sleeps() {
-    let rig = Arc::new(Rig::new(4, Overflow::Block));
-    let received = rig.with_sender_held(1, || {
-        rig.send(2, Timeout::NoWait).unwrap();
-        rig.buffer.close();
-        assert_eq!(rig.try_recv(), Err(Miss::NotYet));
-        let rig = Arc::clone(&rig);
-        until_asleep(move || rig.buffer.take_waiting(Timeout::Forever, 1, &rig.drops))
-    });
-    assert_eq!(received.recv_timeout(LONG), Ok(Ok(1)));
-    assert_eq!((rig.try_recv(), rig.try_recv()), (Ok(2), Err(Miss::Closed)));
+    for rig in Rig::of_every_kind() {
+        rig.send(0, Timeout::NoWait).unwrap();
+        let received = rig.with_sender_held(1, || {
+            rig.send(2, Timeout::NoWait).unwrap();
+            rig.buffer.close();
+            assert_eq!(rig.buffer.take_ready(&mut Vec::new(), 9, &rig.drops), 1);
+            assert_eq!(rig.try_recv(), Err(Miss::NotYet));
+            assert!(!rig.buffer.can_take());
+            let rig = Arc::clone(&rig);
+            until_asleep(move || rig.recv())
+        });
+        assert_eq!(received.recv_timeout(LONG), Ok(Ok(1)));
+        assert_eq!((rig.try_recv(), rig.try_recv()), (Ok(2), Err(Miss::Closed)));
+    }
+}
+
+#[test]
+fn behind_a_receiver_that_holds_a_chains_head_a_try_returns_and_a_receive_sleeps() {
+    for rig in &Rig::of_every_kind()[1..] {
+        (0..3).for_each(|item| rig.send(item, Timeout::NoWait).unwrap());
+        assert_eq!(rig.try_recv(), Ok(0));
+        let (held, received) = (rig.buffer.store())
+            .pop_if(|_, _| {
+                assert_eq!(rig.try_recv(), Err(Miss::NotYet));
+                assert_eq!(rig.buffer.take_ready(&mut Vec::new(), 9, &rig.drops), 0);
+                assert!(!rig.buffer.can_take());
+                let rig = Arc::clone(rig);
+                Some(until_asleep(move || rig.recv()))
+            })
+            .unwrap();
+        assert_eq!((held.take(), received.recv_timeout(LONG)), (1, Ok(Ok(2))));
+    }
+}
+
+#[test]
+fn a_sender_that_must_wait_for_a_peer_sleeps() {
+    let done = Arc::new(AtomicBool::new(false));
+    let seen = Arc::clone(&done);
+    let waiter = until_asleep(move || await_peer(|| seen.load(SeqCst).then_some(())));
+    done.store(true, SeqCst);
+    waiter.recv_timeout(LONG).unwrap();
 }
 
 #[test]
@@ -191,19 +245,20 @@ fn the_last_receiver_waits_to_cancel_a_held_senders_item() {
 }
 
 #[test]
-fn an_eviction_waits_for_a_held_senders_item() {
+fn behind_a_held_sender_an_eviction_waits_and_a_try_drops_its_own_item() {
     let rig = Arc::new(Rig::new(1, Overflow::DropOldest));
     let sent = rig.with_sender_held(1, || {
-        assert_eq!(rig.send(2, Timeout::NoWait), Err(Refusal::Full));
+        assert_eq!(rig.send(9, Timeout::NoWait), Ok(()));
+        assert_eq!((rig.buffer.accepted(), rig.drops.counts()), (2, [1, 0, 0]));
         let rig = Arc::clone(&rig);
         until_asleep(move || rig.send(2, Timeout::Forever))
     });
     assert_eq!(sent.recv_timeout(LONG), Ok(Ok(())));
-    assert_eq!((rig.try_recv(), rig.drops.counts()), (Ok(2), [1, 0, 0]));
+    assert_eq!((rig.try_recv(), rig.drops.counts()), (Ok(2), [2, 0, 0]));
 }
 
 #[test]
-fn behind_a_held_receiver_no_policy_fires_below_the_limit() {
+fn behind_a_held_receiver_only_a_try_meets_the_policy_below_the_limit() {
     for overflow in [
         Overflow::Block,
         Overflow::Fail,
@@ -212,12 +267,13 @@ fn behind_a_held_receiver_no_policy_fires_below_the_limit() {
     ] {
         let rig = Arc::new(Rig::new(2, overflow));
         let sent = rig.with_receiver_held(|| {
-            assert_eq!(rig.send(3, Timeout::NoWait), Err(Refusal::Full));
+            let refusal = (!overflow.drops()).then_some(Refusal::Full);
+            assert_eq!(rig.send(9, Timeout::NoWait).err(), refusal);
             let rig = Arc::clone(&rig);
             until_asleep(move || rig.send(3, Timeout::Forever))
         });
         assert_eq!(sent.recv_timeout(LONG), Ok(Ok(())), "{overflow:?}");
         assert_eq!((rig.try_recv(), rig.try_recv()), (Ok(2), Ok(3)));
-        assert_eq!(rig.drops.counts(), [0; 3], "{overflow:?}");
+        assert_eq!(rig.drops.counts(), [overflow.drops().into(), 0, 0]);
     }
 }

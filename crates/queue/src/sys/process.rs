@@ -93,7 +93,14 @@ impl Process {
 
 /// A static of which each forked child gets a new one, since the parent's may be locked for ever.
 /// It is not a `OnceLock`, which a fork could catch half initialised.
-pub(crate) struct PerProcess<T: Sync + 'static>(AtomicPtr<Owned<T>>);
+pub(crate) struct PerProcess<T: Sync + 'static> {
+    /// The value of the first process to ask. It is not on the heap, where a leak check would find it.
+    first: T,
+    /// The identity of that process, or 0. Relaxed: `first` needs no publishing.
+    first_owner: AtomicU64,
+    /// The value of the last of its descendants to ask.
+    latest: AtomicPtr<Owned<T>>,
+}
 
 struct Owned<T: 'static> {
     process: Process,
@@ -103,14 +110,24 @@ struct Owned<T: 'static> {
 }
 
 impl<T: Default + Sync> PerProcess<T> {
-    pub(crate) const fn new() -> Self {
-        Self(AtomicPtr::new(ptr::null_mut()))
+    pub(crate) const fn new(first: T) -> Self {
+        Self {
+            first,
+            first_owner: AtomicU64::new(0),
+            latest: AtomicPtr::new(ptr::null_mut()),
+        }
     }
 
-    pub(crate) fn get(&self) -> &'static T {
+    pub(crate) fn get(&'static self) -> &'static T {
+        let own = Process::current().identity;
+        let claim = |owner| (owner == 0 || owner == own).then_some(own);
+        let claimed = (self.first_owner).fetch_update(Ordering::Relaxed, Ordering::Relaxed, claim);
+        if claimed.is_ok() {
+            return &self.first;
+        }
         loop {
             // Acquire pairs with the Release of the exchange below.
-            let known = self.0.load(Ordering::Acquire);
+            let known = self.latest.load(Ordering::Acquire);
             // SAFETY: null, or a box that was installed below and is never freed.
             let inherited = match unsafe { known.as_ref() } {
                 Some(owned) if owned.process.is_current() => return &owned.value,
@@ -122,7 +139,7 @@ impl<T: Default + Sync> PerProcess<T> {
                 _inherited: inherited,
             }));
             if self
-                .0
+                .latest
                 .compare_exchange(known, new, Ordering::Release, Ordering::Relaxed)
                 .is_err()
             {

@@ -1,7 +1,8 @@
 //! The timer: a thread that calls wakers at set times, and runs nothing else.
 //!
 //! It starts with the first alarm that is set and is joined when the last is dropped. Blocked
-//! threads do not need it, since they can time their own sleep.
+//! threads do not need it, since they can time their own sleep. Futures come and go too quickly to
+//! start and join a thread for each, so the alarm of one makes the timer [linger](Alarm::linger).
 //!
 //! A timer has the CPUs and priority of its alarms' [`Origin`]. Alarms that agree on those share
 //! one, so most programs have a single timer. A pool that was made on a pinned or niced thread gets
@@ -10,7 +11,7 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
-use std::task::Waker;
+use std::task::{Wake, Waker};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
@@ -20,6 +21,9 @@ use crate::sys::{Origin, PerProcess, Process};
 /// How long the last alarm waits for a running waker before it leaves the thread to end by
 /// itself: the waker may want a lock that the alarm's owner holds.
 const WAKER_GRACE: Duration = Duration::from_millis(250);
+
+/// How long a timer lingers. Starting a thread once in this time costs under a thousandth of it.
+const LINGER: Duration = Duration::from_millis(100);
 
 /// A time, and a serial number that tells equal times apart.
 type Key = (Instant, u64);
@@ -72,6 +76,30 @@ impl Alarm {
         }
     }
 
+    /// Keeps this alarm's timer, if it has one, running for a while whatever becomes of the alarm.
+    /// If no other alarm has it by then, it ends by itself.
+    #[inline]
+    pub(crate) fn linger(&self) {
+        self.timer.iter().for_each(Timer::linger);
+    }
+
+    /// Whether it has ever been set, and so keeps a timer running.
+    pub fn has_timer(&self) -> bool {
+        self.timer.is_some()
+    }
+
+    /// Keeps the timer of `other` running for as long as this alarm lasts, unless this has one.
+    pub fn keep_timer_of(&mut self, other: &Self) {
+        self.timer = self.timer.take().or_else(|| other.timer.clone());
+    }
+
+    /// The time that it is set for, unless it has rung.
+    pub(crate) fn rings_at(&self) -> Option<Instant> {
+        let (timer, key) = (self.timer.as_ref()?, self.key?);
+        let is_pending = || lock(&timer.agenda.state).pending.contains_key(&key);
+        (timer.process.is_current() && is_pending()).then_some(key.0)
+    }
+
     /// Withdraws the setting. A wake-up already on its way still arrives.
     pub fn cancel(&mut self) {
         if let (Some(timer), Some(key)) = (&self.timer, self.key.take()) {
@@ -104,6 +132,8 @@ struct State {
     /// The thread is calling a waker.
     waking: bool,
     stopped: bool,
+    /// The pending entry that owns the timer while it lingers, unless that has fired.
+    lingering: Option<Key>,
 }
 
 impl Agenda {
@@ -158,7 +188,7 @@ struct Timer {
     process: Process,
 }
 
-static TIMERS: PerProcess<Mutex<Vec<Listed>>> = PerProcess::new();
+static TIMERS: PerProcess<Mutex<Vec<Listed>>> = PerProcess::new(Mutex::new(Vec::new()));
 
 /// A timer in the process's list, from which alarms choose.
 struct Listed {
@@ -169,7 +199,24 @@ struct Listed {
     starter: Origin,
 }
 
+/// As a waker it does nothing but own the timer.
+impl Wake for Timer {
+    fn wake(self: Arc<Self>) {}
+}
+
 impl Timer {
+    #[inline(never)]
+    fn linger(self: &Arc<Self>) {
+        if self.process.is_current() {
+            let key = (self.agenda).add(Instant::now() + LINGER, Arc::clone(self).into());
+            // This cannot be the timer's last owner, since the caller is one.
+            let mut state = lock(&self.agenda.state);
+            if let Some(earlier) = state.lingering.replace(key) {
+                state.pending.remove(&earlier);
+            }
+        }
+    }
+
     /// A running timer that suits `origin`, or else a new one.
     fn shared(origin: Origin) -> io::Result<Arc<Self>> {
         let process = Process::current();

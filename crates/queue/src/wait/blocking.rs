@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::list::AT_ONCE;
-use super::{WaitList, earliest, has_passed};
+use super::{Role, WaitList, earliest, has_passed};
 use crate::backoff::{self, LongSpin};
 use crate::sys::has_other_cpus;
 
@@ -182,7 +182,7 @@ impl WaitList {
         let mut patient = !cfg!(loom);
         let found = loop {
             let due = goal.worth_waiting_for().filter(|_| patient);
-            let key = self.enlist(parker.waker(), due.unwrap_or(AT_ONCE), true);
+            let key = self.enlist(parker.waker(), Role::Thread, due.unwrap_or(AT_ONCE), true);
             // A patient sleep is timed, so it may skip the second look.
             let mut found = (due.is_none() || goal.is_near())
                 .then(|| goal.attempt())

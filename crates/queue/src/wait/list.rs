@@ -23,8 +23,17 @@
 //! leaves and [passes on](WaitList::pass_on): it wakes the next waiter if anything is left. The
 //! table holds with `searching` for `due`. No user's code may run on a searcher.
 //!
-//! A future or a select is never a searcher, because nothing says when it will look. It is woken
-//! per event, and passes on when it leaves, in case it did not use its wake-up.
+//! A future or a select is never a searcher. It is woken per event, and passes on when it leaves, in
+//! case it did not use its wake-up.
+//!
+//! # Waiters that may never look
+//!
+//! A future that is woken may not be polled for a long time, or ever, so a thread must not depend on
+//! it. Each waiter has a [`Role`], and an event wakes:
+//!
+//! - the thread or task that is first in line;
+//! - if that is a task, the first thread as well;
+//! - every stream.
 //!
 //! # Patience
 //!
@@ -52,7 +61,7 @@ pub(super) const AT_ONCE: u64 = 0;
 const SPINNER: usize = 1;
 /// In `searching`: the unit of the count of woken threads.
 const WOKEN: usize = 2;
-/// The key of the waiter of last resort. Ordinary keys count up from the next.
+/// The key of the waiter of last resort. Ordinary keys count up from it, in steps of [`ROLES`].
 const LAST_RESORT: u64 = 0;
 /// Parkers kept for reuse, so that the threads of a busy queue sleep without allocating.
 const SPARE_PARKERS: usize = 16;
@@ -65,6 +74,22 @@ pub enum Order {
     /// Whoever came last: its caches are warm, and the others stay idle and can retire.
     Newest,
 }
+
+/// What a waiter can be relied on to do once it is woken.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Role {
+    /// A blocked thread, which is sure to look.
+    Thread,
+    /// A future, which looks if it is polled.
+    #[default]
+    Task,
+    /// A part of a stream. A thread may be blocked on it, or it may have been left idle, so it must
+    /// neither wait for another's wake-up nor take one.
+    Stream,
+}
+
+/// A key's remainder by this is its waiter's role.
+const ROLES: u64 = 3;
 
 /// Those who wait for one kind of event. See the module's description for the protocol.
 #[derive(Debug)]
@@ -89,8 +114,9 @@ struct Waiter {
 
 #[derive(Debug, Default)]
 struct Roster {
-    waiters: BTreeMap<u64, Waiter>,
-    last_key: u64,
+    /// By role.
+    lines: [BTreeMap<u64, Waiter>; ROLES as usize],
+    arrivals: u64,
     /// How many of the waiters are due [`AT_ONCE`].
     eager: usize,
     /// Told of the next event as well as, not instead of, a waiter.
@@ -107,11 +133,23 @@ struct Stopwatch {
 }
 
 impl Roster {
+    fn line(&mut self, role: Role) -> &mut BTreeMap<u64, Waiter> {
+        &mut self.lines[role as usize]
+    }
+
+    fn line_of(&mut self, key: u64) -> &mut BTreeMap<u64, Waiter> {
+        &mut self.lines[(key % ROLES) as usize]
+    }
+
+    fn len(&self) -> usize {
+        self.lines.iter().map(BTreeMap::len).sum()
+    }
+
     /// Brings the stopwatch up to date. Called before the number of waiters changes.
     fn tick(&mut self) {
+        let waiters = u32::try_from(self.len()).unwrap_or(u32::MAX);
         if let Some(watch) = &mut self.stopwatch {
             let now = Instant::now();
-            let waiters = u32::try_from(self.waiters.len()).unwrap_or(u32::MAX);
             watch.total = watch
                 .total
                 .saturating_add((now - watch.as_of).saturating_mul(waiters));
@@ -122,22 +160,34 @@ impl Roster {
     fn insert(&mut self, key: u64, waiter: Waiter) {
         self.tick();
         self.eager += usize::from(waiter.due == AT_ONCE);
-        self.waiters.insert(key, waiter);
+        self.line_of(key).insert(key, waiter);
     }
 
     fn remove(&mut self, key: u64) -> Option<Waiter> {
         self.tick();
-        let waiter = self.waiters.remove(&key)?;
+        let waiter = self.line_of(key).remove(&key)?;
         self.eager -= usize::from(waiter.due == AT_ONCE);
         Some(waiter)
     }
 
-    /// Patient waiters all go by the newest, who has seen the most recent state.
+    /// Takes off the observer and the streams, who hear of every event.
+    fn take_audience(&mut self) -> impl Iterator<Item = Waker> + use<> {
+        let mut streams = None;
+        if !self.line(Role::Stream).is_empty() {
+            self.tick();
+            self.eager -= self.line(Role::Stream).len();
+            streams = Some(std::mem::take(self.line(Role::Stream)).into_values());
+        }
+        let streams = streams.into_iter().flatten().map(|waiter| waiter.waker);
+        self.observer.take().into_iter().chain(streams)
+    }
+
+    /// Only threads are patient. They all go by the newest, who has seen the most recent state.
     fn due(&self) -> u64 {
         if self.eager > 0 || self.observer.is_some() {
             return AT_ONCE;
         }
-        self.waiters
+        self.lines[Role::Thread as usize]
             .last_key_value()
             .map_or(NOBODY, |(_, waiter)| waiter.due)
     }
@@ -215,7 +265,7 @@ impl WaitList {
         }
         let mut roster = lock(&self.roster);
         let patient = roster.due() != AT_ONCE;
-        if let Some(mut newest) = roster.waiters.last_entry().filter(|_| patient) {
+        if let Some(mut newest) = roster.line(Role::Thread).last_entry().filter(|_| patient) {
             newest.get_mut().due = progress;
         }
         self.publish(roster);
@@ -240,9 +290,11 @@ impl WaitList {
             return;
         }
         let mut roster = lock(&self.roster);
-        let mut wakers = Vec::with_capacity(roster.waiters.len() + 1);
-        wakers.extend(roster.observer.take());
-        wakers.extend(std::iter::from_fn(|| self.pop(&mut roster)).map(|waiter| waiter.waker));
+        let mut wakers = Vec::with_capacity(roster.len() + 1);
+        wakers.extend(roster.take_audience());
+        while let Some(waiter) = self.pop(&mut roster, &[Role::Thread, Role::Task]) {
+            wakers.push(waiter.1.waker);
+        }
         self.publish(roster);
         wakers.into_iter().for_each(wake);
     }
@@ -252,7 +304,7 @@ impl WaitList {
         self.notify_all_if(|| true);
     }
 
-    /// Wakes a waiter per event, but stops at the first thread, which will pass on.
+    /// Wakes waiters for each event, but stops at the first searcher, who will pass on.
     #[cold]
     fn wake(&self, events: usize) {
         for _ in 0..events {
@@ -260,29 +312,46 @@ impl WaitList {
             if self.searching.load(Relaxed) != 0 {
                 return;
             }
-            let observer = roster.observer.take();
-            let waiter = self.pop(&mut roster);
+            let audience = roster.take_audience();
+            let first = self.pop(&mut roster, &[Role::Thread, Role::Task]);
+            let thread = match first {
+                Some((Role::Task, _)) => self.pop(&mut roster, &[Role::Thread]),
+                _ => None,
+            };
             self.publish(roster);
-            observer.into_iter().for_each(wake);
-            let Some(waiter) = waiter else { return };
-            wake(waiter.waker);
-            if waiter.searches {
+            audience.for_each(wake);
+            let mut is_done = first.is_none();
+            for (_, waiter) in first.into_iter().chain(thread) {
+                is_done |= waiter.searches;
+                wake(waiter.waker);
+            }
+            if is_done {
                 return;
             }
         }
     }
 
-    fn pop(&self, roster: &mut Roster) -> Option<Waiter> {
-        let mut keys = roster.waiters.keys();
-        let key = match self.order {
-            Order::Oldest => keys.next(),
-            Order::Newest => keys.next_back(),
+    /// Takes off whoever is first in line among those with these roles.
+    fn pop(&self, roster: &mut Roster, roles: &[Role]) -> Option<(Role, Waiter)> {
+        let keys = |role| {
+            roster.lines[role as usize]
+                .keys()
+                .map(move |&key| (key, role))
         };
-        let waiter = key.copied().and_then(|key| roster.remove(key))?;
+        let (roles, by_key) = (roles.iter(), |&(key, _): &(u64, Role)| key);
+        let (key, role) = match self.order {
+            Order::Oldest => roles
+                .filter_map(|&role| keys(role).next())
+                .min_by_key(by_key),
+            Order::Newest => roles
+                .filter_map(|&role| keys(role).next_back())
+                .max_by_key(by_key),
+        }?;
+        let waiter = roster.remove(key)?;
         if waiter.searches {
             self.searching.fetch_add(WOKEN, Relaxed);
         }
-        Some(waiter)
+        Some((role, waiter))
     }
 
     /// Shows the notifiers a change to the roster, and unlocks it.
@@ -294,11 +363,11 @@ impl WaitList {
     }
 
     /// Lists a waiter. The caller must then look for the event again.
-    pub(super) fn enlist(&self, waker: &Waker, due: u64, searches: bool) -> u64 {
+    pub(super) fn enlist(&self, waker: &Waker, role: Role, due: u64, searches: bool) -> u64 {
         let waker = waker.clone();
         let mut roster = lock(&self.roster);
-        roster.last_key += 1;
-        let key = roster.last_key;
+        roster.arrivals += 1;
+        let key = roster.arrivals * ROLES + role as u64;
         roster.insert(
             key,
             Waiter {
@@ -323,9 +392,9 @@ impl WaitList {
         false
     }
 
-    /// Has `waker` told of the next event, in place of any earlier observer. The caller must then
-    /// look for the event again.
-    pub(crate) fn observe(&self, waker: Waker) {
+    /// Has a descriptor's `waker` told of the next event, in place of any earlier observer. The caller
+    /// must then look for the event again.
+    pub fn observe(&self, waker: Waker) {
         let mut roster = lock(&self.roster);
         roster.observer = Some(waker);
         self.publish(roster);
@@ -399,9 +468,16 @@ impl Drop for Spinner<'_> {
 #[derive(Debug, Default)]
 pub struct Watch {
     key: Option<u64>,
+    pub(crate) role: Role,
 }
 
 impl Watch {
+    /// One that is on no list yet. The default is a task's.
+    #[inline]
+    pub fn new(role: Role) -> Self {
+        Self { key: None, role }
+    }
+
     /// Has `waker` woken by the next event, keeping the place in line if there is one. The
     /// caller must then look for the event again.
     pub fn listen(&mut self, list: &WaitList, waker: &Waker) {
@@ -409,12 +485,12 @@ impl Watch {
             let mut waker = waker.clone();
             // The old waker is dropped after the lock, because that may drop a task.
             let mut roster = lock(&list.roster);
-            if let Some(waiter) = roster.waiters.get_mut(&key) {
+            if let Some(waiter) = roster.line_of(key).get_mut(&key) {
                 std::mem::swap(&mut waiter.waker, &mut waker);
                 return;
             }
         }
-        self.key = Some(list.enlist(waker, AT_ONCE, false));
+        self.key = Some(list.enlist(waker, self.role, AT_ONCE, false));
     }
 
     /// Leaves the list, and wakes the next in line if there is a `surplus` of events.

@@ -11,6 +11,6 @@ mod timeout;
 
 pub use alarm::Alarm;
 pub use blocking::Goal;
-pub use list::{Order, WaitList, Watch};
+pub use list::{Order, Role, WaitList, Watch};
 pub use park::{Parker, block_on};
 pub use timeout::{Timeout, earliest, has_passed};

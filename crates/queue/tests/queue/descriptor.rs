@@ -5,16 +5,10 @@ use std::time::Duration;
 
 use weir_queue::{Receiver, TryRecvError, after, bounded, unbounded};
 
-use crate::support::{LONG, SHORT, drain, spawn};
+use crate::support::{LONG, SHORT, drain, poll, spawn};
 
 fn is_readable<T>(rx: &Receiver<T>, within: Duration) -> bool {
-    let mut watch = libc::pollfd {
-        fd: rx.fd().unwrap().as_raw_fd(),
-        events: libc::POLLIN,
-        revents: 0,
-    };
-    // SAFETY: one valid `pollfd`.
-    unsafe { libc::poll(&raw mut watch, 1, within.as_millis() as i32) == 1 }
+    poll(rx.fd().unwrap(), within)
 }
 
 #[test]
@@ -55,29 +49,13 @@ fn a_timers_is_readable_at_each_firing() {
 #[cfg(target_os = "linux")]
 #[test]
 fn every_item_brings_an_edge() {
-    use std::os::fd::{FromRawFd, OwnedFd};
     for (tx, rx) in [bounded(0), bounded(2), unbounded()] {
-        let fd = rx.fd().unwrap().as_raw_fd();
-        let mut event = libc::epoll_event {
-            events: (libc::EPOLLIN | libc::EPOLLET) as u32,
-            u64: 0,
-        };
-        // SAFETY: the new descriptor has no other owner, and the event outlives the call.
-        let epoll = unsafe {
-            let epoll = libc::epoll_create1(libc::EPOLL_CLOEXEC);
-            assert_eq!(
-                libc::epoll_ctl(epoll, libc::EPOLL_CTL_ADD, fd, &raw mut event),
-                0
-            );
-            OwnedFd::from_raw_fd(epoll)
-        };
+        let edges = crate::support::Edges::of(rx.fd().unwrap());
         // The sender comes back, so that no close supplies a missing edge.
         let sender = spawn(move || (0..2000).try_for_each(|item| tx.send(item)).map(|()| tx));
-        let (mut items, patience) = (Vec::new(), LONG.as_millis() as i32);
+        let mut items = Vec::new();
         while items.len() < 2000 {
-            // SAFETY: there is room for the one event.
-            let edges = unsafe { libc::epoll_wait(epoll.as_raw_fd(), &raw mut event, 1, patience) };
-            assert_eq!(edges, 1);
+            edges.wait();
             items.extend(rx.try_iter());
         }
         assert_eq!(items, Vec::from_iter(0..2000));

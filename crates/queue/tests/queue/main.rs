@@ -3,13 +3,18 @@
 
 mod bad_input;
 mod descriptor;
+mod ends;
 mod flavours;
 mod handler;
+mod large_items;
 mod limits;
 mod metrics;
 mod properties;
+mod room;
 mod select;
+mod select_fairness;
 mod select_macro;
+mod starvation;
 mod support;
 mod target_wait;
 mod tasks;

@@ -74,3 +74,33 @@ fn closed_queues_are_ready_and_biased_takes_the_first() {
     }
     assert_eq!(select! { recv(rx) -> item => item }, Err(RecvError));
 }
+
+#[test]
+fn an_operand_may_borrow_from_a_temporary() {
+    use weir_queue::{Receiver, Sender, after, never};
+    let (soon, is_live) = (std::time::Duration::ZERO, std::hint::black_box(true));
+    let maybe: Option<&Receiver<_>> = std::hint::black_box(None);
+    assert!(select! { recv(maybe.unwrap_or(&after(soon))) -> time => time.is_ok() });
+    assert!(select! {
+        recv(maybe.unwrap_or(&never())) -> _ => false,
+        recv(maybe.unwrap_or(&after(soon))) -> _, if is_live => true,
+        recv(maybe.unwrap()) -> _, if !is_live => false,
+    });
+    let (tx, rx) = weir_queue::bounded(1);
+    let maybe: Option<&Sender<_>> = std::hint::black_box(None);
+    select! { send(maybe.unwrap_or(&tx.clone()), &mut Some(1)) -> sent => sent.unwrap() }
+    assert_eq!((rx.try_recv(), rx.sender_count()), (Ok(1), 1));
+}
+
+#[test]
+fn a_guard_in_an_operand_is_not_held_while_the_select_waits() {
+    let (tx, rx) = weir_queue::bounded(1);
+    let shared = std::sync::Arc::new(std::sync::Mutex::new(rx));
+    let held = std::sync::Arc::clone(&shared);
+    let select = crate::support::spawn_asleep(move || {
+        select! { recv(held.lock().unwrap().clone()) -> item => item }
+    });
+    assert!(shared.try_lock().is_ok());
+    tx.send(1).unwrap();
+    assert_eq!(select.join(), Ok(1));
+}

@@ -1,6 +1,7 @@
 //! What the tests share: threads that fail rather than hang, and items and wakers that count.
 
 use std::future::Future;
+use std::os::fd::{AsRawFd, BorrowedFd};
 use std::pin::Pin;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, mpsc};
@@ -98,4 +99,67 @@ impl Task {
     pub fn wakes(&self) -> usize {
         self.0.load(SeqCst)
     }
+}
+
+/// Whether `fd` is readable, or becomes so `within` that time.
+pub fn poll(fd: BorrowedFd<'_>, within: Duration) -> bool {
+    let mut watch = libc::pollfd {
+        fd: fd.as_raw_fd(),
+        events: libc::POLLIN,
+        revents: 0,
+    };
+    // SAFETY: one valid `pollfd`.
+    unsafe { libc::poll(&raw mut watch, 1, within.as_millis() as i32) == 1 }
+}
+
+/// An edge-triggered `epoll` on one descriptor.
+#[cfg(target_os = "linux")]
+pub struct Edges(std::os::fd::OwnedFd);
+
+#[cfg(target_os = "linux")]
+impl Edges {
+    const EVENT: libc::epoll_event = libc::epoll_event {
+        events: (libc::EPOLLIN | libc::EPOLLET) as u32,
+        u64: 0,
+    };
+
+    pub fn of(fd: BorrowedFd<'_>) -> Self {
+        let (fd, mut event) = (fd.as_raw_fd(), Self::EVENT);
+        // SAFETY: the new descriptor has no other owner, and the event outlives the call.
+        unsafe {
+            let epoll = libc::epoll_create1(libc::EPOLL_CLOEXEC);
+            assert_eq!(
+                libc::epoll_ctl(epoll, libc::EPOLL_CTL_ADD, fd, &raw mut event),
+                0
+            );
+            Self(std::os::fd::FromRawFd::from_raw_fd(epoll))
+        }
+    }
+
+    #[track_caller]
+    pub fn wait(&self) {
+        let (mut event, patience) = (Self::EVENT, LONG.as_millis() as i32);
+        // SAFETY: there is room for the one event.
+        let edges = unsafe { libc::epoll_wait(self.0.as_raw_fd(), &raw mut event, 1, patience) };
+        assert_eq!(edges, 1, "no edge came");
+    }
+}
+
+/// Like [`spawn`], and returns once the kernel has the thread asleep, where that can be seen.
+pub fn spawn_asleep<R: Send + 'static>(work: impl FnOnce() -> R + Send + 'static) -> Job<R> {
+    let (started, stat) = mpsc::channel();
+    let job = spawn(move || {
+        started
+            .send(std::fs::canonicalize("/proc/thread-self/stat"))
+            .unwrap();
+        work()
+    });
+    if let Ok(stat) = stat.recv().unwrap() {
+        until(|| {
+            std::fs::read_to_string(&stat)
+                .expect("it did not wait")
+                .contains(") S ")
+        });
+    }
+    job
 }

@@ -17,11 +17,8 @@ use crate::{BuildError, Flow};
 ///
 /// A subscriber with no demand learns of a later close at its next request.
 ///
-/// A queue wakes one receiver for each item. If this source is waiting when the pipeline yields an
-/// item from elsewhere, as after `merge`, `flat_map_unordered` or `par_map`, it keeps its place in
-/// line. An iterator or a `Stream` that is then left idle can keep an item waiting while the queue's
-/// other receivers sleep, until it is advanced or dropped. A subscriber gives its place up when its
-/// demand runs out, unless a stage is working ahead, and then that stage takes the item.
+/// Every stream that waits on a queue is woken for each item, so one that is left idle holds up no
+/// other receiver.
 pub fn from_queue<T>(receiver: Receiver<T>) -> FromQueue<T> {
     FromQueue::new(receiver)
 }
@@ -52,7 +49,7 @@ impl<T> Flow for FromQueue<T> {
     #[inline]
     fn pull(&mut self, waker: &Waker, demand: u64, mut sink: impl Sink<T>) -> Step<Infallible> {
         if demand == 0 {
-            // A place in line would swallow a wake-up that another receiver could use.
+            // It must not be woken for items that it will not take, nor count as waiting for them.
             self.poller.cancel();
             let is_over = self.receiver().is_closed() && self.receiver().is_empty();
             return if is_over {

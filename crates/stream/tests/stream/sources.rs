@@ -105,3 +105,28 @@ fn an_interval_never_ticks_early() {
     assert!(start.elapsed() >= 4 * period);
     assert!(ticks[0] >= start + period && ticks.windows(2).all(|pair| pair[1] >= pair[0] + period));
 }
+
+#[test]
+fn an_idle_merge_or_future_keeps_no_thread_from_a_shared_queue() {
+    let receives: [fn(weir_queue::Receiver<u64>) -> Option<u64>; 2] = [
+        |rx| rx.recv().ok(),
+        |rx| from_queue(rx).into_iter().next()?.ok(),
+    ];
+    for receive in receives {
+        let (tx, rx) = weir_queue::bounded(4);
+        // It waits on the queue, and is left so once the other source has given its items.
+        let mut idle = from_queue(rx.clone()).merge(range(0..2)).into_iter();
+        assert_eq!(idle.by_ref().take(2).count(), 2);
+        let mut parked = rx.recv_async();
+        assert!(futures::FutureExt::now_or_never(&mut parked).is_none());
+        for item in 0..20 {
+            let rx = rx.clone();
+            let received = background(move || receive(rx));
+            // Either order is right, but only this one tests the wake-up.
+            std::thread::sleep(Duration::from_millis(2));
+            tx.send(item).unwrap();
+            assert_eq!(received(), Some(item));
+            assert!(futures::FutureExt::now_or_never(&mut parked).is_none());
+        }
+    }
+}

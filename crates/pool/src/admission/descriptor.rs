@@ -1,0 +1,46 @@
+//! Waiting for room in an event loop.
+
+use std::io;
+use std::os::fd::BorrowedFd;
+use std::task::Waker;
+use std::time::Instant;
+
+use weir_queue::raw::Alarm;
+use weir_queue::{Overflow, Refusal};
+
+use super::retry_at;
+use crate::job::Phase;
+use crate::sched::{Lane, Target};
+use crate::workers::Core;
+
+/// The pool's room descriptor, which is armed for a plain task when it is made.
+pub(crate) fn room_fd(core: &Core) -> io::Result<BorrowedFd<'_>> {
+    core.check_process().map_err(io::Error::other)?;
+    let alarm = || Ok(Alarm::new(core.origin.clone()));
+    (core.room).fd(alarm, |waker| {
+        observe(core, Target::lane(Lane::Normal), waker)
+    })
+}
+
+/// Notes that a submit for `to` is about to tell its caller of `refusal`.
+pub(super) fn refuse(core: &Core, to: Target<'_>, refusal: Refusal) {
+    core.count_rejected(to);
+    if refusal.is_full() && core.room.is_open() && core.is_in_own_process() {
+        (core.room).rearm(core.sched.need(to), |waker| observe(core, to, waker));
+    }
+}
+
+/// Has `waker` told when there may be room for `to`. Returns when to look without being told.
+fn observe(core: &Core, to: Target<'_>, waker: &Waker) -> Option<Instant> {
+    let never_refuses = matches!(core.overflow, Overflow::DropNewest | Overflow::DropOldest);
+    let Some(obstacle) = core.sched.obstacle(to).filter(|_| !never_refuses) else {
+        return Some(Instant::now());
+    };
+    core.sched
+        .waiters(to.lane, &obstacle)
+        .observe(waker.clone());
+    if core.sched.has_gone(to, &obstacle) || core.ledger.phase() != Phase::Running {
+        return Some(Instant::now());
+    }
+    retry_at(core, to.lane, core.workers.is_stalled())
+}
