@@ -4,11 +4,12 @@
 //! the caller's slot, so there is no moment at which dropping the future could lose it.
 
 use std::future::poll_fn;
+use std::pin::pin;
 use std::task::Poll;
 use std::time::Instant;
 
 use weir_queue::Refusal;
-use weir_queue::raw::Timeout;
+use weir_queue::raw::{Timeout, cooperate};
 
 use crate::admission::{self, Listener, Waiter};
 use crate::job::Phase;
@@ -68,7 +69,7 @@ impl TaskOptions<'_> {
         F: FnOnce() + Send + 'static,
     {
         if slot.is_none() {
-            return Ok(());
+            return within_budget(async { Ok(()) }).await;
         }
         self.await_room(slot, |options, task| options.submit(task))
             .await
@@ -111,8 +112,15 @@ impl TaskOptions<'_> {
                 refusal
             })
         };
-        admission::admit_async(self.core, self.target(), self.waiter, attempt).await
+        let admitted = admission::admit_async(self.core, self.target(), self.waiter, attempt);
+        within_budget(admitted).await
     }
+}
+
+/// Awaits `future`, for one unit of the task's budget.
+pub(crate) async fn within_budget<F: Future>(future: F) -> F::Output {
+    let mut future = pin!(future);
+    poll_fn(|cx| cooperate(cx, |cx| future.as_mut().poll(cx))).await
 }
 
 fn refused<F>(refusal: Refusal, slot: Option<F>) -> SubmitError<F> {
@@ -188,8 +196,10 @@ impl Pool {
 
     async fn await_end(&self, phase: Phase) -> Result<(), Error> {
         let core = &*self.core;
-        core.check_outside()?;
-        core.begin_shutdown(phase);
+        // The shutdown begins even if the task's budget is used up. An error is returned below.
+        if core.check_outside().is_ok() {
+            core.begin_shutdown(phase);
+        }
         let mut listener = Listener::new(core);
         let gone = poll_fn(|cx| {
             core.check_outside()?;
@@ -205,7 +215,8 @@ impl Pool {
             Poll::Pending
         });
         // What is left is to join threads that have run their stop hooks.
-        gone.await
+        within_budget(gone)
+            .await
             .and_then(|()| core.shutdown(phase, Timeout::Forever))
     }
 }

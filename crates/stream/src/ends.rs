@@ -9,6 +9,7 @@ use futures_core::{FusedStream, Stream};
 use weir_queue::raw::{Parker, SendPoller};
 use weir_queue::{Refusal, Sender};
 
+use crate::budget::{for_one_unit, without_budget};
 use crate::error::guard;
 use crate::pull::{End, Sink, Step, UNLIMITED, Upstream, opaque_debug};
 use crate::{Error, Flow};
@@ -20,7 +21,7 @@ const PULLS_PER_POLL: usize = 16;
 #[inline]
 pub(crate) fn drain<S: Flow>(mut flow: S, mut sink: impl Sink<S::Item>) -> End<S::Error> {
     let mut parker = Parker::default();
-    guard(move || {
+    let run = move || {
         loop {
             match flow.pull(parker.waker(), UNLIMITED, &mut sink) {
                 Step::More => {}
@@ -28,7 +29,8 @@ pub(crate) fn drain<S: Flow>(mut flow: S, mut sink: impl Sink<S::Item>) -> End<S
                 Step::Done(end) => return end,
             }
         }
-    })?
+    };
+    guard(|| without_budget(run))?
 }
 
 /// Runs a whole flow into a queue on this thread. While the queue is full the flow is still pulled,
@@ -36,7 +38,7 @@ pub(crate) fn drain<S: Flow>(mut flow: S, mut sink: impl Sink<S::Item>) -> End<S
 pub(crate) fn forward<S: Flow>(flow: S, queue: &Sender<S::Item>) -> End<S::Error> {
     let (mut parker, mut poller, mut slot) = (Parker::default(), SendPoller::new(queue), None);
     let mut upstream = Upstream::new(flow);
-    let end = guard(|| {
+    let run = || {
         loop {
             let sent = poller.poll_send(&mut Context::from_waker(parker.waker()), &mut slot);
             let wanted = match sent {
@@ -61,7 +63,8 @@ pub(crate) fn forward<S: Flow>(flow: S, queue: &Sender<S::Item>) -> End<S::Error
                 Step::Done(end) => return end,
             }
         }
-    });
+    };
+    let end = guard(|| without_budget(run));
     poller.cancel(&mut slot);
     end?
 }
@@ -118,7 +121,7 @@ impl<S: Flow> Iterator for IntoIter<S> {
 
     fn next(&mut self) -> Next<S> {
         loop {
-            match poll_next(&mut self.upstream, self.parker.waker()) {
+            match without_budget(|| poll_next(&mut self.upstream, self.parker.waker())) {
                 Poll::Ready(next) => return next,
                 Poll::Pending => _ = self.parker.spin_then_park(None),
             }
@@ -153,8 +156,8 @@ impl<S: Flow> Stream for IntoStream<S> {
     type Item = Result<S::Item, Error<S::Error>>;
 
     fn poll_next(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Next<S>> {
-        let next = poll_next(&mut self.upstream, context.waker());
-        self.terminated = matches!(next, Poll::Ready(None));
+        let next = for_one_unit(context, |cx| poll_next(&mut self.upstream, cx.waker()));
+        self.terminated |= matches!(next, Poll::Ready(None));
         next
     }
 }

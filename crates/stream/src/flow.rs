@@ -455,6 +455,8 @@ pub trait Flow: Sized {
 
     /// A `futures::Stream` that asks for one item at each poll. An error is its last item.
     ///
+    /// With the `tokio` feature each item costs one unit of the task's cooperative budget.
+    ///
     /// # Cancel safety
     ///
     /// A `next()` that is dropped before it is ready has taken nothing.

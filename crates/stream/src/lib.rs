@@ -26,10 +26,14 @@
 //! | [`HotPublisher`] | sends what producers give it to many subscribers |
 //!
 //! A [`Monitor`] reads a buffer's counters, and [`Metrics`] gives them as Prometheus text.
+//!
+//! With the `tokio` feature, [`IntoStream`] takes part in tokio's cooperative budget, and a pool's
+//! builder can give the stages on that pool a runtime.
 
 #![forbid(unsafe_code)]
 
 mod boxed;
+mod budget;
 mod buffer;
 mod ends;
 mod error;

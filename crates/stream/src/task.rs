@@ -17,6 +17,7 @@ use weir_pool::{Pool, Submitter};
 use weir_queue::raw::contain;
 use weir_queue::raw::sys::Origin;
 
+use crate::budget::without_budget;
 use crate::raw::OWN_THREAD_SETUP;
 
 /// How long a turn may keep a worker: hundreds of times the cost of queueing the next turn, and
@@ -226,7 +227,8 @@ impl Task {
         let waker = Waker::from(Arc::clone(self));
         let mut slice = Slice::begin();
         loop {
-            let next = job.step(self, &waker, &mut slice);
+            // The thread may be a runtime's, in a `subscribe` or a `request`.
+            let next = without_budget(|| job.step(self, &waker, &mut slice));
             // Also after `Wait`: a job that wakes itself goes round this loop without an item.
             let spent = next != Next::Done && slice.is_spent();
             let mut state = self.state.lock();

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
-use weir_queue::raw::{Parker, Timeout};
+use weir_queue::raw::{Parker, Timeout, cooperate};
 
 use crate::job::{Outcome, TaskError, Work};
 use crate::offers::wait_with_help;
@@ -241,12 +241,14 @@ impl<T> Future for Handle<T> {
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.get_mut();
-        let outcome = match this.latch() {
-            None => Some(Err(TaskError::Forked)),
-            Some(latch) if latch.signal.section.is_entered() => Some(Err(TaskError::Deadlock)),
-            Some(latch) => latch.take_or_listen(cx.waker()),
-        };
-        this.note(outcome).map_or(Poll::Pending, Poll::Ready)
+        cooperate(cx, |cx| {
+            let outcome = match this.latch() {
+                None => Some(Err(TaskError::Forked)),
+                Some(latch) if latch.signal.section.is_entered() => Some(Err(TaskError::Deadlock)),
+                Some(latch) => latch.take_or_listen(cx.waker()),
+            };
+            this.note(outcome).map_or(Poll::Pending, Poll::Ready)
+        })
     }
 }
 

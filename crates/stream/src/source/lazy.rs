@@ -87,7 +87,9 @@ impl<I: Iterator> Flow for FromIter<I> {
 /// The items of a [`Stream`], which is polled only on demand. A broker's client plugs in here.
 ///
 /// It is polled on the consumer's thread or task, so one that needs a runtime works wherever the
-/// consumer is inside that runtime. For a stream of results, follow with `.try_map(|item| item)`.
+/// consumer is inside that runtime. Before a [`publish_on`](Flow::publish_on) it is polled on that
+/// pool, whose builder must then be given the runtime. For a stream of results, follow with
+/// `.try_map(|item| item)`.
 pub fn from_stream<S: Stream>(stream: S) -> FromStream<S> {
     FromStream(Box::pin(stream))
 }
