@@ -24,7 +24,7 @@
 //! | Wait for, limit or cancel jobs together | [`Submitter::group`] |
 //! | Divide and conquer, or loop over borrowed data | [`Submitter::join`], [`Submitter::fork_for`], [`Submitter::fork_map`] |
 //! | Run jobs that borrow, or a loop, on workers only | [`Submitter::scope`], [`Submitter::parallel_for`] |
-//! | Submit from async code | [`Submitter::submit_async`], [`Pool::shutdown_async`] |
+//! | Submit and wait from async code | [`Submitter::submit_async`], [`Group::wait_async`], [`Pool::shutdown_async`] |
 //! | Submit from an event loop | [`Submitter::try_submit`], [`Submitter::room_fd`] |
 //! | Run a task later, or repeatedly | [`TaskOptions::delay`], [`TaskOptions::repeat`] |
 //! | Give every tenant its share | [`Builder::fair`], [`TaskOptions::key`], [`Builder::key_limit`] |

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use weir_queue::raw::Timeout;
 
+use super::shared::Record;
 use super::{GroupError, Rules, Shared, raw};
 use crate::sched::Lane;
 use crate::submitter::wait_for_room;
@@ -162,8 +163,30 @@ impl<E: Send + 'static> Group<E> {
         self.wait_within(Timeout::After(timeout))
     }
 
+    /// Like [`wait`](Self::wait), but the async task waits and not the thread. It works on any
+    /// executor, and runs no jobs.
+    ///
+    /// The wait begins at the first poll. It ends once the group has been idle since then, even if
+    /// another waiter has already submitted more.
+    ///
+    /// # Errors
+    ///
+    /// As for `wait`.
+    ///
+    /// # Cancel safety
+    ///
+    /// A future that is dropped before it completes has taken no error, and the group goes on.
+    pub async fn wait_async(&self) -> Result<(), GroupError<E>> {
+        let record = self.shared.wait_async().await;
+        Self::take_outcome(&mut *record.map_err(GroupError::Wait)?)
+    }
+
     fn wait_within(&self, timeout: Timeout) -> Result<(), GroupError<E>> {
-        let mut record = self.shared.wait(timeout).map_err(GroupError::Wait)?;
+        Self::take_outcome(&mut *self.shared.wait(timeout).map_err(GroupError::Wait)?)
+    }
+
+    /// What a wait returns. It takes the errors out of `record`.
+    fn take_outcome(record: &mut Record) -> Result<(), GroupError<E>> {
         if record.failed {
             let errors = record.errors.drain(..).flat_map(|error| error.downcast());
             Err(GroupError::Failed(errors.map(|error| *error).collect()))

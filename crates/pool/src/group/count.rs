@@ -5,12 +5,13 @@
 //! waited for either sees both.
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::task::{Poll, Waker};
 use std::time::Instant;
 
 use crossbeam_utils::CachePadded;
 use weir_queue::raw::backoff::lock_politely;
 use weir_queue::raw::sync::{AtomicU64, AtomicUsize, Mutex};
-use weir_queue::raw::{Timeout, WaitList};
+use weir_queue::raw::{Timeout, WaitList, Watch};
 
 use crate::error::Error;
 use crate::job::Receipt;
@@ -71,6 +72,29 @@ impl Count {
         self.changes.notify_all();
     }
 
+    /// Counts a waiter, unless the group is idle. Returns how many jobs it waits for.
+    fn add_waiter(&self) -> Option<u64> {
+        let mut state = lock_politely(&self.state);
+        let jobs = self.accepted.load(Acquire);
+        (state.ended != jobs).then(|| {
+            state.waiters += 1;
+            jobs
+        })
+    }
+
+    /// Begins a future's wait until the group has been idle.
+    pub(super) fn begin_wait<'a>(&'a self, core: &'a Core) -> AsyncWait<'a> {
+        AsyncWait {
+            count: self,
+            core,
+            jobs: core
+                .is_in_own_process()
+                .then(|| self.add_waiter())
+                .flatten(),
+            watch: Watch::default(),
+        }
+    }
+
     /// Blocks until the group, whose jobs wait in `target`, has been idle.
     pub(super) fn wait(
         &self,
@@ -78,13 +102,9 @@ impl Count {
         target: Target<'_>,
         timeout: Timeout,
     ) -> Result<(), Error> {
-        let mut state = lock_politely(&self.state);
-        let jobs = self.accepted.load(Acquire);
-        if state.ended == jobs {
+        let Some(jobs) = self.add_waiter() else {
             return Ok(());
-        }
-        state.waiters += 1;
-        drop(state);
+        };
         let wait = || self.wait_for(jobs, core, None, timeout.deadline());
         let help = || {
             self.helpers.fetch_add(1, Relaxed);
@@ -127,6 +147,41 @@ impl Count {
                 Some(Err(look_again)) => _ = self.changes.wait_until(look_again, has_news),
                 None => is_in_time = self.changes.wait_until(deadline, has_news),
             }
+        }
+    }
+}
+
+/// A future's place among a group's waiters, which it leaves however it ends.
+pub(super) struct AsyncWait<'a> {
+    count: &'a Count,
+    core: &'a Core,
+    /// How many jobs it waits for. `None` if it found the group idle, and so is not counted.
+    jobs: Option<u64>,
+    watch: Watch,
+}
+
+impl AsyncWait<'_> {
+    /// Ready once the group has been idle. It must not be called in a forked child.
+    pub(super) fn poll(&mut self, waker: &Waker) -> Poll<()> {
+        let Some(jobs) = self.jobs else {
+            return Poll::Ready(());
+        };
+        // It listens before it looks. The last job sets `idle_at` before it wakes the list, so that
+        // job either finds this waker or has set it already.
+        self.watch.listen(&self.count.changes, waker);
+        match lock_politely(&self.count.state).idle_at >= jobs {
+            true => Poll::Ready(()),
+            false => Poll::Pending,
+        }
+    }
+}
+
+impl Drop for AsyncWait<'_> {
+    fn drop(&mut self) {
+        if self.jobs.is_some() && self.core.is_in_own_process() {
+            lock_politely(&self.count.state).waiters -= 1;
+            // All waiters are woken together, so there is no wake-up to pass on.
+            self.watch.leave(&self.count.changes, || 0);
         }
     }
 }

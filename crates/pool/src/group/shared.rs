@@ -1,6 +1,7 @@
 //! What the jobs of one group or scope share. It is the owner of each.
 
 use std::any::Any;
+use std::future::poll_fn;
 use std::sync::{Arc, Weak};
 
 use weir_queue::DropReason;
@@ -10,6 +11,7 @@ use weir_queue::raw::{Timeout, contain};
 use super::count::Count;
 use crate::admission::{self, Request, Waiter};
 use crate::error::{Error, SubmitError};
+use crate::future::within_budget;
 use crate::job::current::worker_index;
 use crate::job::{CancelToken, Job, Ledger, Outcome, Owner, Phase, Receipt, Signal, TaskError};
 use crate::sched::{Lane, Target};
@@ -126,12 +128,29 @@ impl Shared {
     /// It does not unwind. Without a timeout it fails only inside one of the jobs, or in a forked
     /// child.
     pub(crate) fn wait(&self, timeout: Timeout) -> Result<MutexGuard<'_, Record>, Error> {
-        self.core.check_process()?;
-        if self.signal.section.is_entered() {
-            return Err(Error::Deadlock);
-        }
+        self.check_waiter()?;
         self.count.wait(&self.core, self.target, timeout)?;
         self.record()
+    }
+
+    /// Like [`wait`](Self::wait), for a future. It runs no jobs.
+    pub(super) async fn wait_async(&self) -> Result<MutexGuard<'_, Record>, Error> {
+        // It begins even if the task's budget is used up, so as not to miss an idle moment.
+        let mut wait = self.count.begin_wait(&self.core);
+        let idle = poll_fn(move |cx| {
+            self.check_waiter()?;
+            wait.poll(cx.waker()).map(Ok)
+        });
+        within_budget(idle).await.and_then(|()| self.record())
+    }
+
+    /// Fails if a wait by this thread could never end.
+    fn check_waiter(&self) -> Result<(), Error> {
+        self.core.check_process()?;
+        match self.signal.section.is_entered() {
+            true => Err(Error::Deadlock),
+            false => Ok(()),
+        }
     }
 
     /// The record so far. No user's code may run while it is held.

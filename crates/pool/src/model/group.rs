@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use weir_queue::raw::block_on;
+
 use super::race::{blocked, check_race};
 use super::stand_in::{as_worker, run_one, take_one, threadless};
 use super::{Count, Meeting, Route, job};
@@ -149,6 +151,37 @@ fn a_wait_ends_although_another_waiter_submits_again() {
         let first = blocked(&pool, move |_| same.wait().unwrap());
         race.run(&pool, run_one, move |_| {
             group.wait().unwrap();
+            group.submit(job(|| {})).unwrap();
+        });
+        first.join().unwrap();
+    });
+}
+
+/// The job may end before the future is counted, before it listens, or after it has looked.
+#[test]
+fn a_future_hears_of_the_last_jobs_end() {
+    check_race(3, |race| {
+        let pool = threadless(1);
+        let group = group_on(&pool, Route::Ring);
+        group.submit(job(|| {})).unwrap();
+        race.run(&pool, run_one, move |pool| {
+            block_on(group.wait_async()).unwrap();
+            assert_eq!(pool.stats().completed, 1);
+        });
+    });
+}
+
+/// Nothing runs the second job, so the first future has only the one idle moment to go by.
+#[test]
+fn a_future_ends_although_another_submits_again() {
+    check_race(2, |race| {
+        let pool = threadless(1);
+        let group = group_on(&pool, Route::Ring);
+        group.submit(job(|| {})).unwrap();
+        let same = group.clone();
+        let first = blocked(&pool, move |_| block_on(same.wait_async()).unwrap());
+        race.run(&pool, run_one, move |_| {
+            block_on(group.wait_async()).unwrap();
             group.submit(job(|| {})).unwrap();
         });
         first.join().unwrap();
