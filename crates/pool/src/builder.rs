@@ -252,6 +252,18 @@ impl Builder {
         self
     }
 
+    /// Puts the workers inside a tokio runtime, so that their tasks, hooks and contexts, and the
+    /// stages of streams, can make its timers and sockets and call `tokio::spawn`. So is a task that
+    /// its submitter runs under [`CallerRuns`](Overflow::CallerRuns), but not the part of a fork that
+    /// another thread does. It needs the `tokio` feature.
+    ///
+    /// The workers neither drive the runtime nor keep it running, so shut the pool down first.
+    #[cfg(feature = "tokio")]
+    pub fn runtime(mut self, runtime: tokio::runtime::Handle) -> Self {
+        self.setup.runtime = Some(runtime);
+        self
+    }
+
     fn check(&self) -> Result<Size, Error> {
         let caller_runs = self.config.overflow == Overflow::CallerRuns;
         let Discipline {

@@ -119,6 +119,6 @@ fn run_on_caller(core: &Core, to: Target<'_>, jobs: &mut dyn Jobs) -> Result<(),
         return Err(Refusal::Full);
     }
     let next = core.sched.accept_to_run(to, jobs)?;
-    current::as_caller(&core.ledger, || core.run_as_guest(next));
+    (core.setup).in_runtime(|| current::as_caller(&core.ledger, || core.run_as_guest(next)));
     Ok(())
 }

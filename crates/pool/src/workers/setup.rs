@@ -29,6 +29,8 @@ pub(crate) struct Setup {
     pub(crate) on_stop: Option<Hook<()>>,
     /// Given all that a worker's thread does, to call.
     pub(crate) around: fn(&dyn Fn()),
+    #[cfg(feature = "tokio")]
+    pub(crate) runtime: Option<tokio::runtime::Handle>,
     /// Entered around the hooks, which run on a worker but are not tasks.
     pub(crate) in_hook: Section,
 }
@@ -44,12 +46,29 @@ impl Default for Setup {
             on_start: None,
             on_stop: None,
             around: |body| body(),
+            #[cfg(feature = "tokio")]
+            runtime: None,
             in_hook: Section::default(),
         }
     }
 }
 
 impl Setup {
+    /// Calls `body` inside the pool's runtime, if it has been given one.
+    #[inline]
+    pub(crate) fn in_runtime(&self, body: impl FnOnce()) {
+        // tokio panics on entering if the thread's locals are gone, and on leaving if `body` has
+        // leaked a guard of its own. Neither may keep an accepted job from being run and counted.
+        #[cfg(feature = "tokio")]
+        if let Some(runtime) = &self.runtime {
+            let entered = contain(|| runtime.enter());
+            body();
+            contain(|| drop(entered));
+            return;
+        }
+        body();
+    }
+
     /// Whether a worker can still fail to start once its thread exists.
     pub(super) fn has_start_hook(&self) -> bool {
         self.context.is_some() || self.on_start.is_some()

@@ -119,7 +119,7 @@ impl Core {
             drop(previous.map(|thread| thread.join()));
             worker::main(core, index, is_awaited);
         };
-        let main = move || (core.setup.around)(&|| body(&core));
+        let main = move || (core.setup.around)(&|| core.setup.in_runtime(|| body(&core)));
         let spawned = (self.origin).spawn(&self.setup.name, index, self.setup.stack_size, main);
         let thread = spawned.inspect_err(|_| seat.thread = lock(&previous).take())?;
         (seat.is_taken, seat.thread) = (true, Some(thread));
