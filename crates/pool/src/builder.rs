@@ -9,7 +9,7 @@ use weir_queue::raw::sys::Origin;
 use weir_queue::raw::{Config, DropHandler, refuse_first};
 use weir_queue::{DropReason, Overflow};
 
-use crate::job::{Ledger, PanicHandler};
+use crate::job::{Capture, Ledger, PanicHandler, capture_with};
 use crate::sched::Discipline;
 use crate::workers::{Core, MIN_STACK_SIZE, Setup, Size};
 use crate::{Error, Pool, Submitter, Task};
@@ -44,6 +44,7 @@ pub struct Builder {
     pub(crate) setup: Setup,
     on_drop: Option<DropHandler<Task>>,
     on_panic: Option<PanicHandler>,
+    capture: Option<Capture>,
 }
 
 impl Builder {
@@ -252,6 +253,62 @@ impl Builder {
         self
     }
 
+    /// Carries a value, such as a request's id, from each submitter to its task. `capture` runs on
+    /// the submitting thread, during the submit. When the task's turn comes, `around` is given the
+    /// value and the task to call.
+    ///
+    /// ```
+    /// use std::cell::Cell;
+    ///
+    /// thread_local!(static REQUEST: Cell<u64> = const { Cell::new(0) });
+    /// let builder = weir_pool::Pool::builder().carry(
+    ///     || REQUEST.get(),
+    ///     |request, task| {
+    ///         let outer = REQUEST.replace(*request);
+    ///         task();
+    ///         REQUEST.set(outer);
+    ///     },
+    /// );
+    /// let pool = builder.build()?;
+    /// REQUEST.set(7);
+    /// assert_eq!(pool.spawn(|| REQUEST.get())?.wait()?, 7);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// A thread may run one task in the middle of another, as a worker that waits does. So `around`
+    /// should set the value even if it is an empty one, and then put back what was there. A task's
+    /// panic does not unwind through it.
+    ///
+    /// It applies to every kind of task, and to the stages of streams on this pool, but not to forks
+    /// or to the drop and panic handlers. The tasks of a batch share one value, as do the runs of a
+    /// periodic task. A submit that is refused may have captured too, and an async one captures at
+    /// each attempt.
+    ///
+    /// Neither function, nor the value's destructor, runs with a lock held. A panic in them is
+    /// reported by the panic hook and goes no further. The task still runs exactly once: without the
+    /// value, if `capture` panicked or `around` did not call it.
+    ///
+    /// Each call adds a value to carry. The first call's `around` is the outermost.
+    pub fn carry<C: Send + Sync + 'static>(
+        mut self,
+        capture: impl Fn() -> C + Send + Sync + 'static,
+        around: impl Fn(&C, &mut dyn FnMut()) + Send + Sync + 'static,
+    ) -> Self {
+        self.capture = Some(capture_with(self.capture.take(), capture, around));
+        self.discipline.carries = true;
+        self
+    }
+
+    /// [Carries](Self::carry) the submitter's current `tracing` span, so that its task runs in that
+    /// span and in no other. It needs the `tracing` feature.
+    ///
+    /// The span stays open until the task has ended or been dropped. The subscriber is not carried, so
+    /// it should be the global one.
+    #[cfg(feature = "tracing")]
+    pub fn carry_span(self) -> Self {
+        self.carry(tracing::Span::current, crate::span::run_in)
+    }
+
     /// Puts the workers inside a tokio runtime, so that their tasks, hooks and contexts, and the
     /// stages of streams, can make its timers and sockets and call `tokio::spawn`. So is a task that
     /// its submitter runs under [`CallerRuns`](Overflow::CallerRuns), but not the part of a fork that
@@ -270,6 +327,7 @@ impl Builder {
             has_priorities,
             is_fair,
             key_limit,
+            ..
         } = self.discipline;
         let faults = [
             (
@@ -313,7 +371,7 @@ impl Builder {
         if self.block_signals {
             origin = origin.blocking_signals();
         }
-        let ledger = Ledger::new(self.on_drop, self.on_panic);
+        let ledger = Ledger::new(self.on_drop, self.on_panic, self.capture);
         let core = Core::new(&self.config, self.discipline, ledger, self.setup, origin)?;
         // If a worker fails to start, dropping this shuts the others down.
         let pool = Pool {

@@ -3,8 +3,8 @@
 //! A submit that awaits room repeats an attempt that does not wait. Between attempts the task is in
 //! the caller's slot, so there is no moment at which dropping the future could lose it.
 
-use std::future::poll_fn;
-use std::pin::pin;
+use std::future::{poll_fn, ready};
+use std::pin::{Pin, pin};
 use std::task::Poll;
 use std::time::Instant;
 
@@ -69,7 +69,7 @@ impl TaskOptions<'_> {
         F: FnOnce() + Send + 'static,
     {
         if slot.is_none() {
-            return within_budget(async { Ok(()) }).await;
+            return within_budget(ready(Ok(()))).await;
         }
         self.await_room(slot, |options, task| options.submit(task))
             .await
@@ -113,14 +113,13 @@ impl TaskOptions<'_> {
             })
         };
         let admitted = admission::admit_async(self.core, self.target(), self.waiter, attempt);
-        within_budget(admitted).await
+        within_budget(pin!(admitted)).await
     }
 }
 
 /// Awaits `future`, for one unit of the task's budget.
-pub(crate) async fn within_budget<F: Future>(future: F) -> F::Output {
-    let mut future = pin!(future);
-    poll_fn(|cx| cooperate(cx, |cx| future.as_mut().poll(cx))).await
+pub(crate) fn within_budget<F: Future + Unpin>(mut future: F) -> impl Future<Output = F::Output> {
+    poll_fn(move |cx| cooperate(cx, |cx| Pin::new(&mut future).poll(cx)))
 }
 
 fn refused<F>(refusal: Refusal, slot: Option<F>) -> SubmitError<F> {

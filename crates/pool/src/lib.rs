@@ -31,7 +31,14 @@
 //! | Put some tasks first | [`Builder::priorities`], [`Submitter::task`] |
 //! | Change the number of workers | [`Pool::resize`], [`Builder::elastic`], [`Pool::pause`] |
 //! | Set up each worker | [`Builder::on_start`], [`Builder::context`], [`worker_index`] |
+//! | Pass a submitter's thread-locals on to its task | [`Builder::carry`] |
 //! | Report to Prometheus or the `metrics` crate | [`Metrics`] |
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `tokio` | Futures take part in tokio's cooperative budget. `Builder::runtime` gives tasks a runtime |
+//! | `tracing` | `Builder::carry_span` runs each task in its submitter's span |
+//! | `metrics` | `Metrics::record` reports to the `metrics` crate |
 
 // The rooms, each of which imports only those before it.
 mod job;
@@ -62,6 +69,8 @@ mod pool;
 pub mod raw;
 mod room;
 mod scope;
+#[cfg(feature = "tracing")]
+mod span;
 mod stats;
 mod submitter;
 mod turn;

@@ -7,7 +7,7 @@ use weir_queue::raw::Timeout;
 
 use crate::admission::{self, Request, Waiter};
 use crate::handle::spawn_with;
-use crate::job::{Job, Owner, Signal, Work};
+use crate::job::{Captured, Job, Owner, Signal, Work};
 use crate::sched::{Delay, Lane, Target};
 use crate::submitter::wait_for_room;
 use crate::workers::Core;
@@ -197,7 +197,9 @@ impl<'a> TaskOptions<'a> {
     ) -> Result<(), SubmitError<W>> {
         let (core, signal, locator) = (&**self.core, owner.signal(), owner.locator());
         let (work, mut to, waiter) = (self.check_key(work)?, self.target(), self.waiter);
-        let make = |work| Job::new(&core.ledger, work, owner.clone());
+        let make = |work, captured: Option<&Captured>| {
+            Job::carrying(&core.ledger, work, owner.clone(), captured)
+        };
         if !self.delay.is_zero() && !signal.is_some_and(Signal::is_cancelled) {
             let delay = Delay {
                 due: later(Instant::now(), self.delay),

@@ -12,7 +12,9 @@ use weir_queue::DropReason;
 use weir_queue::raw::latest_on_grid;
 
 use crate::handle::Latch;
-use crate::job::{Dropped, Job, Locator, Outcome, Owner, Receipt, Signal, TaskError, Work};
+use crate::job::{
+    Captured, Dropped, Job, Locator, Outcome, Owner, Receipt, Signal, TaskError, Work,
+};
 use crate::options::later;
 use crate::sched::Delay;
 use crate::workers::Core;
@@ -62,17 +64,25 @@ impl Repeat {
     }
 }
 
-/// One run of the closure, which gives it back even if it panics.
-struct Run<F>(F);
+/// One run of the closure, which gives itself back even if that panics.
+struct Run<F> {
+    task: F,
+    /// What `repeat` captured, which every run carries.
+    captured: Option<Captured>,
+}
 
-type Ran<F> = (F, thread::Result<()>);
+type Ran<F> = (Run<F>, thread::Result<()>);
 
 impl<F: FnMut() + Send> Work for Run<F> {
     type Output = Ran<F>;
 
     fn call(mut self) -> Ran<F> {
-        let result = catch_unwind(AssertUnwindSafe(&mut self.0));
-        (self.0, result)
+        let mut run = || catch_unwind(AssertUnwindSafe(&mut self.task));
+        let result = match &self.captured {
+            Some(captured) => captured.around(run),
+            None => run(),
+        };
+        (self, result)
     }
 
     /// The closure is dropped, which is C's release callback, and does not go to the drop handler.
@@ -128,7 +138,7 @@ impl<F: FnMut() + Send + 'static> Owner<Ran<F>> for Schedule {
         let mut make = || {
             let (task, receipt) = unused.take_if(|_| !signal.is_cancelled())?;
             receipt.count();
-            Some(Job::new(ledger, Run(task), self.clone()))
+            Some(Job::new(ledger, task, self.clone()))
         };
         let _refused = (self.core.sched).delay(self.delay, &mut make);
         if let Some((task, receipt)) = unused {
@@ -175,14 +185,15 @@ impl TaskOptions<'_> {
             key: self.key,
             is_periodic: true,
         };
-        let make = |task| {
+        let make = |task, captured: Option<&Captured>| {
             let schedule = Schedule {
                 latch: Arc::clone(&latch),
                 core: Arc::clone(core),
                 repeat,
                 delay,
             };
-            Job::new(&core.ledger, Run(task), schedule)
+            let captured = captured.cloned();
+            Job::new(&core.ledger, Run { task, captured }, schedule)
         };
         admission::admit_later(core, self.target(), delay, self.check_key(task)?, make)?;
         Ok(Handle::new(latch, core, Some(repeat.period)))

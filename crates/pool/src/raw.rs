@@ -5,7 +5,7 @@ use weir_queue::raw::sys::Origin;
 
 pub use crate::group::raw as group;
 pub use crate::handle::{observe, spawn_with};
-pub use crate::job::{Dropped, Work, downcast};
+pub use crate::job::{Captured, Dropped, Work, downcast};
 pub use crate::options::submit_with;
 pub use crate::submitter::{submit, submit_batch};
 pub use crate::turn::{Turn, spawn_internal};
@@ -17,6 +17,12 @@ pub fn max_workers(pool: &Submitter) -> usize {
         true => pool.core.workers.max(),
         false => 1,
     }
+}
+
+/// What the pool [carries](Builder::carry), as of this thread and this moment. It runs users' code.
+/// Turns capture nothing themselves, since any thread that wakes a stream may queue one.
+pub fn capture(pool: &Submitter) -> Option<Captured> {
+    pool.core.ledger.capture()
 }
 
 /// The signal mask, CPUs and priority of the pool's threads.

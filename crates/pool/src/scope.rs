@@ -93,7 +93,9 @@ impl<'scope> Scope<'scope, '_> {
         // SAFETY: `'scope` lasts until `scope_in` returns or unwinds, which it does only once its
         // group has been told of the end of every job, or in a forked child, where none will start.
         // No destructor is relied on, so forgetting something cannot skip the wait.
-        let make = |ledger: &_, work, owner| unsafe { Job::borrowing(ledger, work, owner) };
+        let make = |ledger: &_, work, owner, captured: Option<&_>| unsafe {
+            Job::borrowing(ledger, work, owner, captured)
+        };
         let job = Scoped(MaybeUninit::new(job));
         let is_refused = (self.group.submit(job, Timeout::Forever, make)).is_err();
         if let Some(Ok(mut record)) = is_refused.then(|| self.group.record()) {

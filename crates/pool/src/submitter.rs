@@ -8,7 +8,7 @@ use weir_queue::raw::{PopFront, Timeout, batch_result};
 
 use crate::admission::{self, Request};
 use crate::job::{Job, Work};
-use crate::sched::{Lane, Target};
+use crate::sched::{Jobs, Lane, Target};
 use crate::workers::Core;
 use crate::{Stats, SubmitError};
 
@@ -116,8 +116,11 @@ where
 {
     let core = &*pool.core;
     let make = |task| Job::new(&core.ledger, task, ());
-    admission::push_quickly(core, Target::lane(Lane::Normal), task, make)
-        .or_else(|task| admission::admit_plain(core, task, timeout, make))
+    admission::push_quickly(core, Target::lane(Lane::Normal), task, make).or_else(|task| {
+        admission::admit_plain(core, task, timeout, |task, captured| {
+            Job::carrying(&core.ledger, task, (), captured)
+        })
+    })
 }
 
 /// Submits a batch. `tasks` has as many as it says, and neither blocks nor panics.
@@ -128,9 +131,18 @@ pub fn submit_batch<W: Work<Output = ()> + 'static>(
     timeout: Timeout,
 ) -> Result<usize, BatchError> {
     let (core, offered) = (&*pool.core, tasks.len());
-    let mut jobs = tasks.map(|task| Job::new(&core.ledger, task, ()));
-    let outcome = admission::admit(core, Request::plain(timeout), &mut jobs);
-    batch_result(offered - jobs.len(), outcome)
+    let request = Request::plain(timeout);
+    let outcome = match core.ledger.capture() {
+        None => {
+            let make = |task| Job::new(&core.ledger, task, ());
+            admission::admit(core, request, &mut tasks.map(make))
+        }
+        Some(captured) => {
+            let make = |task| Job::carrying(&core.ledger, task, (), Some(&captured));
+            admission::admit(core, request, &mut tasks.map(make) as &mut dyn Jobs)
+        }
+    };
+    batch_result(offered - tasks.len(), outcome)
 }
 
 /// The timeout of a submit. Zero makes it a try call, as in C.

@@ -12,7 +12,7 @@ use std::task::{Wake, Waker};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use weir_pool::raw::{Turn, spawn_internal, with_origin};
+use weir_pool::raw::{Captured, Turn, capture, spawn_internal, with_origin};
 use weir_pool::{Pool, Submitter};
 use weir_queue::raw::contain;
 use weir_queue::raw::sys::Origin;
@@ -79,6 +79,19 @@ pub(crate) trait Job: Send {
     fn shut_down(&mut self);
 }
 
+/// A job on a pool that carries a value into its tasks.
+struct Carried(Box<dyn Job>, Captured);
+
+impl Job for Carried {
+    fn step(&mut self, task: &Task, waker: &Waker, slice: &mut Slice) -> Next {
+        self.1.around(|| self.0.step(task, waker, slice))
+    }
+
+    fn shut_down(&mut self) {
+        self.1.around(|| self.0.shut_down());
+    }
+}
+
 enum Phase {
     Idle(Box<dyn Job>),
     Queued(Box<dyn Job>),
@@ -91,6 +104,9 @@ struct State {
     /// For a task whose pool is missing or has stopped, a thread of its own, from its first wake-up
     /// until it is done.
     own_thread: Option<Pool>,
+    /// What the pool captured when the task was made. It goes to the job, and so ends with that and not
+    /// with the task's last waker.
+    captured: Option<Captured>,
 }
 
 pub(crate) struct Task {
@@ -107,6 +123,7 @@ impl Task {
         let state = State {
             phase: Phase::Running { woken: false },
             own_thread: None,
+            captured: pool.as_ref().and_then(capture),
         };
         Arc::new(Self {
             state: Mutex::new(state),
@@ -115,8 +132,11 @@ impl Task {
         })
     }
 
-    pub(crate) fn start(self: &Arc<Self>, job: Box<dyn Job>) {
+    pub(crate) fn start(self: &Arc<Self>, mut job: Box<dyn Job>) {
         let mut state = self.state.lock();
+        if let Some(captured) = state.captured.take() {
+            job = Box::new(Carried(job, captured));
+        }
         if self.is_cancelled() {
             drop(state);
             return self.finish(job);

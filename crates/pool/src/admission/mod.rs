@@ -14,7 +14,7 @@ use weir_queue::raw::{Goal, Timeout, earliest, has_passed};
 use weir_queue::{Overflow, Refusal};
 
 use crate::error::SubmitError;
-use crate::job::{Job, Phase, Signal};
+use crate::job::{Captured, Job, Phase, Signal};
 use crate::sched::{Delay, Jobs, Lane, Obstacle, Target};
 use crate::workers::Core;
 use descriptor::refuse;
@@ -120,22 +120,23 @@ impl Goal for OwnRoom<'_> {
     }
 }
 
-/// Like [`admit`] for the one job `make(value)`. If it is refused it is not made.
+/// Like [`admit`] for the one job `make(value, captured)`. If it is refused it is not made.
 #[inline]
 pub(crate) fn admit_one<V>(
     core: &Core,
     request: Request<'_>,
     value: V,
-    make: impl Fn(V) -> Job,
+    make: impl Fn(V, Option<&Captured>) -> Job,
 ) -> Result<(), SubmitError<V>> {
     let left = match request.signal.is_some_and(Signal::is_cancelled) {
         true => Some(value),
-        false => push_quickly(core, request.to, value, &make).err(),
+        false => push_quickly(core, request.to, value, |value| make(value, None)).err(),
     };
     if left.is_none() {
         return Ok(());
     }
-    let mut value = left.into_iter();
+    let (mut value, captured) = (left.into_iter(), core.ledger.capture());
+    let make = |value| make(value, captured.as_ref());
     // One copy of `admit` serves every type of job.
     let jobs: &mut dyn Jobs = &mut value.by_ref().map(make);
     let outcome = admit(core, request, jobs);
@@ -150,7 +151,7 @@ pub(crate) fn push_quickly<V>(
     value: V,
     make: impl FnOnce(V) -> Job,
 ) -> Result<(), V> {
-    if !core.is_in_own_process() || !core.sched.is_for_ring(to) {
+    if !core.is_in_own_process() || !core.sched.is_for_quick_push(to) {
         return Err(value);
     }
     let serial = core.sched.ring(to.lane).put_quickly(value, make)?;
@@ -164,7 +165,7 @@ pub(crate) fn admit_plain<V>(
     core: &Core,
     task: V,
     timeout: Timeout,
-    make: impl Fn(V) -> Job + Copy,
+    make: impl Fn(V, Option<&Captured>) -> Job,
 ) -> Result<(), SubmitError<V>> {
     // Tasks that submit tasks soon fill a pool for good, so going beyond the limit has a short way too.
     let is_beyond_limit = core.overflow == Overflow::Block
@@ -173,21 +174,24 @@ pub(crate) fn admit_plain<V>(
         && !core.ledger.drops.is_discarding()
         && core.sched.ring(Lane::Normal).has_no_free_slot();
     match is_beyond_limit {
-        true => push_quickly(core, Target::lane(Lane::Inner), task, make),
+        true => push_quickly(core, Target::lane(Lane::Inner), task, |task| {
+            make(task, None)
+        }),
         false => Err(task),
     }
     .or_else(|task| admit_one(core, Request::plain(timeout), task, make))
 }
 
-/// Keeps the job `make(value)` until it is due. It needs no room, then or now.
+/// Keeps the job `make(value, captured)` until it is due. It needs no room, then or now.
 pub(crate) fn admit_later<V>(
     core: &Core,
     to: Target<'_>,
     delay: Delay,
     value: V,
-    make: impl Fn(V) -> Job,
+    make: impl Fn(V, Option<&Captured>) -> Job,
 ) -> Result<(), SubmitError<V>> {
-    let mut value = Some(value);
+    let (mut value, captured) = (Some(value), core.ledger.capture());
+    let make = |value| make(value, captured.as_ref());
     let outcome = match core.is_in_own_process() {
         true => (core.sched).delay(delay, &mut || value.take().map(&make)),
         false => Err(Refusal::Closed),

@@ -15,7 +15,7 @@ pub fn submit<W: Work<Output = Result<(), E>> + 'static, E: Send + 'static>(
     work: W,
     timeout: Timeout,
 ) -> Result<(), SubmitError<W>> {
-    group.shared.submit(work, timeout, Job::new)
+    group.shared.submit(work, timeout, Job::carrying)
 }
 
 /// Waits, and leaves the errors in the group. Returns the first, and whether any job was dropped.

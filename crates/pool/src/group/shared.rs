@@ -13,7 +13,9 @@ use crate::admission::{self, Request, Waiter};
 use crate::error::{Error, SubmitError};
 use crate::future::within_budget;
 use crate::job::current::worker_index;
-use crate::job::{CancelToken, Job, Ledger, Outcome, Owner, Phase, Receipt, Signal, TaskError};
+use crate::job::{
+    CancelToken, Captured, Job, Ledger, Outcome, Owner, Phase, Receipt, Signal, TaskError,
+};
 use crate::sched::{Lane, Target};
 use crate::workers::Core;
 
@@ -91,16 +93,16 @@ impl Shared {
         self: &Arc<Self>,
         work: W,
         timeout: Timeout,
-        make: impl Fn(&Ledger, W, Arc<Self>) -> Job,
+        make: impl Fn(&Ledger, W, Arc<Self>, Option<&Captured>) -> Job,
     ) -> Result<(), SubmitError<W>> {
         let request = Request {
             to: self.target,
             signal: Some(&self.signal),
             waiter: Waiter::Thread(timeout),
         };
-        let make = |work| {
+        let make = |work, captured: Option<&Captured>| {
             self.count.accept();
-            make(&self.core.ledger, work, Arc::clone(self))
+            make(&self.core.ledger, work, Arc::clone(self), captured)
         };
         admission::admit_one(&self.core, request, work, make)?;
         // A cancel during the submit may have come too early to find the job.
@@ -141,7 +143,8 @@ impl Shared {
             self.check_waiter()?;
             wait.poll(cx.waker()).map(Ok)
         });
-        within_budget(idle).await.and_then(|()| self.record())
+        within_budget(idle).await?;
+        self.record()
     }
 
     /// Fails if a wait by this thread could never end.

@@ -19,7 +19,7 @@ use weir_queue::raw::sys::Process;
 use weir_queue::raw::{DropHandler, Drops, Section, contain};
 
 use super::spares::Spares;
-use super::{Job, KeyCounts, Task};
+use super::{Capture, Captured, Job, KeyCounts, Task};
 
 /// A user's panic handler.
 pub(crate) type PanicHandler = Box<dyn Fn(Box<dyn Any + Send>) + Send + Sync>;
@@ -70,6 +70,7 @@ pub(crate) struct Ledger {
     /// Release pairs with Acquire, so whoever sees a phase also finds the scheduler closed for it.
     phase: AtomicUsize,
     on_panic: Option<PanicHandler>,
+    capture: Option<Capture>,
     pub(super) spares: Spares,
     /// By worker index. A worker's successor carries its counts on.
     workers: Mutex<Vec<Arc<CachePadded<RunCounts>>>>,
@@ -88,15 +89,26 @@ pub(crate) struct Ledger {
 }
 
 impl Ledger {
-    pub(crate) fn new(on_drop: Option<DropHandler<Task>>, on_panic: Option<PanicHandler>) -> Self {
+    pub(crate) fn new(
+        on_drop: Option<DropHandler<Task>>,
+        on_panic: Option<PanicHandler>,
+        capture: Option<Capture>,
+    ) -> Self {
         // Relaxed: an id only has to differ.
         static NEXT_ID: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(0);
         Self {
             id: NEXT_ID.fetch_add(1, Relaxed),
             drops: CachePadded::new(Drops::new(on_drop)),
             on_panic,
+            capture,
             ..Self::default()
         }
+    }
+
+    /// What the calling thread's submit is to carry, if the pool carries anything. It runs users' code.
+    #[inline]
+    pub(crate) fn capture(&self) -> Option<Captured> {
+        self.capture.as_ref().map(|capture| capture())
     }
 
     #[inline]

@@ -7,12 +7,14 @@
 //! |---|---|
 //! | `mod`, `spares` | [`Job`], which erases both types, and memory for the jobs that do not fit in it |
 //! | `work` | What a job does, and the form in which the drop handler gets it |
+//! | `carry` | What a submit captures, and how that is put around the work |
 //! | `protocol`, `error` | How every job is run or dropped, and counted; why one has no result |
 //! | `ledger`, `key_counts` | The pool's counts and handlers, and the counts of a named key |
 //! | `locator` | Where a job waits |
 //! | `cancel`, `current` | Asking a job to stop, and what a running job can ask |
 
 mod cancel;
+mod carry;
 pub(crate) mod current;
 mod error;
 mod key_counts;
@@ -30,6 +32,9 @@ use weir_queue::DropReason;
 
 pub use cancel::CancelToken;
 pub(crate) use cancel::Signal;
+pub use carry::Captured;
+use carry::Carried;
+pub(crate) use carry::{Capture, capture_with};
 pub use error::{Panic, TaskError};
 pub(crate) use key_counts::KeyCounts;
 pub(crate) use ledger::{Ledger, PanicHandler, Phase, RunCounts, Runner};
@@ -85,15 +90,56 @@ impl Job {
         O: Owner<W::Output>,
     {
         // SAFETY: the work borrows nothing.
-        unsafe { Self::borrowing(ledger, work, owner) }
+        unsafe { Self::pack(ledger, work, owner) }
     }
 
+    /// Like [`new`](Self::new), for work that is to run inside what its submit has `captured`.
+    #[inline(always)]
+    pub(crate) fn carrying<W, O>(
+        ledger: &Ledger,
+        work: W,
+        owner: O,
+        captured: Option<&Captured>,
+    ) -> Self
+    where
+        W: Work + 'static,
+        O: Owner<W::Output>,
+    {
+        // SAFETY: the work borrows nothing.
+        unsafe { Self::borrowing(ledger, work, owner, captured) }
+    }
+
+    /// Like [`carrying`](Self::carrying), for work that borrows.
+    ///
     /// # Safety
     ///
     /// What `work` borrows lasts until the owner has been told of the job's end, unless the job is
     /// never run or discarded.
     #[inline(always)]
-    pub(crate) unsafe fn borrowing<W, O>(ledger: &Ledger, work: W, owner: O) -> Self
+    pub(crate) unsafe fn borrowing<W, O>(
+        ledger: &Ledger,
+        work: W,
+        owner: O,
+        captured: Option<&Captured>,
+    ) -> Self
+    where
+        W: Work,
+        O: Owner<W::Output>,
+    {
+        // SAFETY: the caller's promise. A `Carried` borrows only what its work does.
+        unsafe {
+            match captured {
+                None => Self::pack(ledger, work, owner),
+                Some(captured) => Self::pack(ledger, Carried::new(work, captured), owner),
+            }
+        }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`borrowing`](Self::borrowing).
+    #[inline(always)]
+    unsafe fn pack<W, O>(ledger: &Ledger, work: W, owner: O) -> Self
     where
         W: Work,
         O: Owner<W::Output>,
@@ -177,7 +223,7 @@ unsafe fn locate<T>(payload: &Payload) -> NonNull<T> {
     let start = NonNull::from(payload);
     match fits::<T>() {
         true => start.cast(),
-        // SAFETY: the caller's promise, and this is the choice that `Job::borrowing` made.
+        // SAFETY: the caller's promise, and this is the choice that `Job::pack` made.
         false => unsafe { start.cast::<NonNull<T>>().read() },
     }
 }

@@ -110,6 +110,8 @@ pub(crate) struct Discipline {
     pub(crate) is_fair: bool,
     /// The most jobs of one key that run at once.
     pub(crate) key_limit: Option<usize>,
+    /// Each submit must capture something before it makes its job.
+    pub(crate) carries: bool,
 }
 
 /// Names a sub-queue. That of a lane's own is the lane's number.
@@ -160,6 +162,8 @@ pub(crate) struct Scheduler {
     pub(crate) is_fair: bool,
     /// No job goes in a ring, since any may expire, or must wait for its key's turn.
     lists_every_job: bool,
+    /// A submit may make its first attempt straight on a ring: jobs go there, and carry nothing.
+    takes_quick_pushes: bool,
     /// Whether any key has a name. A hint, which spares a refused submitter the lock.
     has_names: AtomicBool,
     /// Time zero, for the times that are kept as nanoseconds.
@@ -195,6 +199,7 @@ impl Scheduler {
             let needs_oldest = config.max_wait.is_some() || config.overflow == Overflow::DropOldest;
             lists.make_fair(discipline.key_limit, needs_oldest);
         }
+        let lists_every_job = discipline.is_fair || config.max_wait.is_some();
         Ok(Self {
             normal: Fifo::new(config.capacity, Arc::clone(&idle))?,
             others: others.into(),
@@ -204,7 +209,8 @@ impl Scheduler {
             totals: CachePadded::default(),
             limits: limit::Limits::new(config),
             is_fair: discipline.is_fair,
-            lists_every_job: discipline.is_fair || config.max_wait.is_some(),
+            lists_every_job,
+            takes_quick_pushes: !lists_every_job && !discipline.carries,
             has_names: AtomicBool::new(false),
             max_wait: config.max_wait.map(nanos),
             epoch: Instant::now(),

@@ -106,6 +106,12 @@ impl Scheduler {
         self.may_use_ring(to) && !to.is_beyond_limit
     }
 
+    /// Like [`is_for_ring`](Self::is_for_ring) and as cheap, but false in a pool that carries.
+    #[inline(always)]
+    pub(crate) fn is_for_quick_push(&self, to: Target<'_>) -> bool {
+        !to.is_listed && self.takes_quick_pushes && !to.is_beyond_limit
+    }
+
     /// Accepts at least one of `jobs`.
     #[inline]
     pub(crate) fn push<I: Jobs + ?Sized>(

@@ -1,6 +1,7 @@
 //! The tests of weir-stream, a module to a feature.
 
 mod backpressure;
+mod carry;
 mod chunks;
 mod ends;
 mod hot;

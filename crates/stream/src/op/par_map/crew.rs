@@ -16,7 +16,7 @@ use std::task::Waker;
 use crossbeam_utils::CachePadded;
 use parking_lot::Mutex;
 use weir_pool::Submitter;
-use weir_pool::raw::{Turn, spawn_internal};
+use weir_pool::raw::{Captured, Turn, capture, spawn_internal};
 
 use crate::Error;
 use crate::error::guard;
@@ -69,6 +69,8 @@ pub(super) struct Crew<T, U, F> {
     /// read after the consumer has left its waker there.
     shut_down: AtomicBool,
     pub(super) pool: Submitter,
+    /// What the pool captured when the stage was made, for every runner.
+    captured: Option<Captured>,
     pub(super) dropped_inputs: Handler<T>,
     pub(super) dropped_results: Handler<U>,
     work: F,
@@ -89,6 +91,7 @@ impl<T, U, F> Crew<T, U, F> {
             has_vacancy: AtomicBool::new(true),
             has_results: AtomicBool::new(false),
             shut_down: AtomicBool::new(false),
+            captured: capture(&pool),
             pool,
             dropped_inputs: Handler::new(),
             dropped_results: Handler::new(),
@@ -206,7 +209,10 @@ where
     fn queue_runner(self: &Arc<Self>, own: usize) {
         let crew = Arc::clone(self);
         spawn_internal(&self.pool, move |turn| match turn {
-            Turn::Run => crew.run(own),
+            Turn::Run => match &crew.captured {
+                Some(captured) => captured.around(|| crew.run(own)),
+                None => crew.run(own),
+            },
             Turn::Stopped => crew.stop(own),
         });
     }
