@@ -4,6 +4,7 @@ mod cancel;
 #[path = "../common/mod.rs"]
 mod common;
 mod errors;
+mod futures;
 mod limit;
 mod mix;
 mod overflow;
