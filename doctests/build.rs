@@ -8,6 +8,9 @@ fn main() -> io::Result<()> {
     pages.extend(entries("../docs")?);
     pages.extend(entries("../crates")?.iter().map(|c| c.join("README.md")));
     pages.retain(|page| page.is_file() && page.extension().is_some_and(|e| e == "md"));
+    if env::var_os("CARGO_FEATURE_ASYNC").is_none() {
+        pages.retain(|page| !page.ends_with("async.md"));
+    }
 
     let mut modules = String::new();
     for page in pages {
