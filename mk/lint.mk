@@ -10,9 +10,11 @@ EXPORTER := crates/ffi/tests/tools/exporter/Cargo.toml
 lint-rust: need-cargo ## Run only rustfmt, clippy and rustdoc
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
+	$(CARGO) clippy --locked --all-features --lib --test tokio --test tracing -- -D warnings
 	$(CARGO) fmt --manifest-path $(EXPORTER) --check
 	$(CARGO) clippy --manifest-path $(EXPORTER) --target-dir "$${CARGO_TARGET_DIR:-target}" --locked -- -D warnings
 	RUSTDOCFLAGS='-D warnings' $(CARGO) doc --locked --no-deps
+	RUSTDOCFLAGS='-D warnings' $(CARGO) doc --locked --no-deps --all-features
 
 LINT_C := $(filter-out $(SKIPPED_EXAMPLES:$(BUILD)/examples/%=c-examples/%.c), \
 	$(wildcard c-examples/*.c crates/ffi/tests/*/*.c crates/ffi/packaging/consumer/*.c))

@@ -17,9 +17,9 @@ RUST_EXAMPLES := $(filter-out %/grep.rs,$(wildcard crates/*/examples/*.rs))
 # $(call chosen,TESTS) is the one that TEST names, or all of them.
 chosen = $(if $(TEST),$(filter $(TEST) %/$(TEST) %/$(TEST).sh,$1),$1)
 
-TESTS := $(call chosen,rust $(RUST_EXAMPLES) header $(C_TESTS) $(SHELL_TESTS) $(PLAIN_EXAMPLES) manual)
+TESTS := $(call chosen,rust features $(RUST_EXAMPLES) header $(C_TESTS) $(SHELL_TESTS) $(PLAIN_EXAMPLES) manual)
 
-test: need-cargo need-cc need-c++ lib $(filter $(BUILD)/%,$(TESTS)) $(if $(filter %.sh,$(TESTS)),examples) ## Run the tests (TEST=name: one C test, or rust, header or manual)
+test: need-cargo need-cc need-c++ lib $(filter $(BUILD)/%,$(TESTS)) $(if $(filter %.sh,$(TESTS)),examples) ## Run the tests (TEST=name: one C test, or rust, features, header or manual)
 	@scripts/test.sh $(TESTS)
 
 test-tools: need-cc need-c++ lib examples ## Run the tests that need valgrind and other tools (TEST=name: one)

@@ -2,7 +2,8 @@
 # Runs the loom models: the unit tests with `model` in their path, built with `--cfg loom`.
 . scripts/common.sh
 
-# The flag changes every crate, so these builds have a directory of their own.
+# The flag changes every crate, so these builds have a directory of their own. No feature is on:
+# tokio gives the flag a meaning of its own.
 CARGO_TARGET_DIR=$(target_dir)/loom
 export CARGO_TARGET_DIR RUSTFLAGS='--cfg loom'
 # Optimising across crates takes longer than it saves here.

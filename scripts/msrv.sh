@@ -11,3 +11,4 @@ if [ -n "${OLDEST_RUST-}" ]; then PATH=$OLDEST_RUST:$PATH; else export RUSTUP_TO
 rustc --version | grep "^rustc $oldest\." ||
     die "This needs Rust $oldest: rustup toolchain install $oldest"
 cargo build --locked --package weir-queue --package weir-pool --package weir-stream --package weir-ffi
+cargo build --locked --package weir-pool --package weir-stream --features tokio,tracing

@@ -2,9 +2,10 @@
 # Usage: test.sh TEST...
 # Runs each test under a time limit, shows the output of those that fail, and counts them.
 # A test is a program, a shell script, the source of a Rust example, or one of these words:
-#   rust    cargo's tests and doctests, which include the manual's Rust samples
-#   header  weir.h compiled alone in each language it supports
-#   manual  the manual's C samples, each compiled and run as a whole program
+#   rust      cargo's tests and doctests, which include the manual's Rust samples
+#   features  the tests and samples of the features `tokio` and `tracing`, which `rust` leaves off
+#   header    weir.h compiled alone in each language it supports
+#   manual    the manual's C samples, each compiled and run as a whole program
 . scripts/common.sh
 
 passed=0 failed=0 failures=
@@ -52,20 +53,33 @@ cargo_total() {
     ' "$log"
 }
 
+# cargo_test ARGUMENT... runs `cargo test`, and counts its tests.
+# shellcheck disable=SC2086 # CARGO may hold arguments
+cargo_test() {
+    name="cargo test${1:+ $*}"
+    limited "$CARGO_TEST_TIMEOUT" $CARGO test --no-fail-fast "$@"
+    good=$(cargo_total passed) bad=$(cargo_total failed)
+    if [ "$status" -eq 0 ] && [ "$good" -gt 0 ]; then
+        echo "ok   $name ($good tests)"
+    else
+        # A build error, a crash or a hang leaves no figure.
+        [ "$bad" -gt 0 ] || bad=1
+        report_failure "$name"
+    fi
+    passed=$((passed + good)) failed=$((failed + bad))
+}
+
 # shellcheck disable=SC2086 # CARGO may hold arguments
 test_rust() {
     # Built apart, so that the compiler's progress shows and does not count against the limit.
     $CARGO test --no-run || :
-    limited "$CARGO_TEST_TIMEOUT" $CARGO test --no-fail-fast
-    good=$(cargo_total passed) bad=$(cargo_total failed)
-    if [ "$status" -eq 0 ]; then
-        echo "ok   cargo test ($good tests)"
-    else
-        # A build error, a crash or a hang leaves no figure.
-        [ "$bad" -gt 0 ] || bad=1
-        report_failure 'cargo test'
-    fi
-    passed=$((passed + good)) failed=$((failed + bad))
+    cargo_test
+}
+
+test_features() {
+    check 'no runtime without a feature' scripts/check-dependencies.sh
+    cargo_test --all-features --test tokio --test tracing
+    cargo_test --all-features --package weir-doctests --doc async
 }
 
 # shellcheck disable=SC2086 # these variables hold several words
@@ -96,6 +110,7 @@ for test; do
     # shellcheck disable=SC2086 # CARGO may hold arguments
     case $test in
     rust) test_rust ;;
+    features) test_features ;;
     header) test_header ;;
     manual) test_manual ;;
     *.rs) check "$test" $CARGO run --quiet --example "$(basename "$test" .rs)" ;;

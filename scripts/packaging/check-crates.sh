@@ -33,10 +33,11 @@ run_sample() {
     $CARGO run --manifest-path "$scratch/$1/Cargo.toml"
 }
 
+# This one has the optional features on, and the next has none.
 run_sample from-packages <<END
 weir-queue = "$version"
-weir-pool = "$version"
-weir-stream = "$version"
+weir-pool = { version = "$version", features = ["tracing"] }
+weir-stream = { version = "$version", features = ["tokio"] }
 
 [patch.crates-io]
 weir-queue.path = "../weir-queue-$version"
