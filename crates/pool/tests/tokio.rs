@@ -81,7 +81,7 @@ fn every_other_future_costs_one_unit() {
         rounds_in_one_poll(async || group.wait_async().await.unwrap()),
         rounds_in_one_poll(async || pool.shutdown_async().await.unwrap()),
         rounds_in_one_poll(async || pool.shutdown_now_async().await.unwrap()),
-        rounds_in_one_poll(async || drop(pool.submit_async(|| ()).await.unwrap_err())),
+        rounds_in_one_poll(async || assert!(pool.submit_async(|| ()).await.is_err())),
         rounds_in_one_poll(async || {
             pool.task()
                 .submit_async_from(&mut None::<fn()>)
