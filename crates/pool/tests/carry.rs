@@ -87,6 +87,18 @@ fn every_kind_of_task_is_carried() {
     }
 }
 
+/// A new pool times its first tasks, so only later ones could take the quick push, which captures nothing.
+#[test]
+fn tasks_are_still_carried_once_the_pool_is_warm() {
+    let (pool, seen) = (carrying().unbounded().build().unwrap(), Seen::new());
+    seen.expect(10_000, || {
+        for _ in 0..5000 {
+            pool.submit(seen.task()).unwrap();
+            pool.spawn(seen.task()).unwrap();
+        }
+    });
+}
+
 #[test]
 fn what_a_worker_submits_beyond_the_limit_is_carried() {
     let (pool, seen) = (carrying().capacity(1).build().unwrap(), Seen::new());
