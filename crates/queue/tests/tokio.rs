@@ -96,12 +96,11 @@ fn an_item_fed_to_a_sink_costs_one_unit() {
 }
 
 #[test]
-fn an_item_sent_to_a_sink_and_flushed_costs_two_units_at_most() {
+fn an_item_sent_to_a_sink_and_flushed_costs_one_unit() {
     let (sender, _receiver) = half_full();
     let mut sink = sender.into_sink();
     let rounds = rounds_in_one_poll(async || sink.send(0).await.unwrap());
-    let most = at_one_unit();
-    assert!((most / 2..=most).contains(&rounds), "{rounds}");
+    assert_eq!(rounds, at_one_unit());
 }
 
 #[test]

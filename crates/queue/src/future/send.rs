@@ -150,7 +150,7 @@ impl<T, S: Borrow<Sender<T>>> SendPoller<T, S> {
         cx: &mut Context<'_>,
         slot: &mut Option<T>,
     ) -> Poll<Result<(), SendError<T>>> {
-        cooperate(cx, |cx| self.poll_send(cx, slot))
+        self.poll_send(cx, slot)
             .map_err(|refusal| SendError::from_slot(refusal, slot))
     }
 }
@@ -213,7 +213,7 @@ impl<T> Future for SendFuture<'_, T> {
     #[inline]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.get_mut();
-        this.poller.poll_send_or_return(cx, &mut this.slot)
+        cooperate(cx, |cx| this.poller.poll_send_or_return(cx, &mut this.slot))
     }
 }
 
@@ -263,7 +263,8 @@ impl<T> Sink<T> for SendSink<T> {
     type Error = SendError<T>;
 
     fn poll_ready(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<(), Self::Error>> {
-        self.poll_flush(cx)
+        // Every item passes here once, so a flush need not cost a second unit.
+        cooperate(cx, |cx| self.poll_flush(cx))
     }
 
     fn start_send(self: Pin<&mut Self>, item: T) -> Result<(), Self::Error> {
