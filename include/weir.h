@@ -401,8 +401,8 @@ int pool_submit_with(pool_t *pool,
  *
  * Each EAGAIN clears it. That stops once tasks under different limits have been refused (those of
  * keys, priorities or limited groups), since one may fit where another does not. A level-triggered
- * poller must then read 8 bytes from it before it tries again, which is always allowed, and never
- * blocks.
+ * poller must then read 8 bytes from it before it tries again, which never blocks. Only one
+ * poller may do so.
  *
  * It is made on the first call and is close-on-exec. A shutdown that succeeds closes it, so take it
  * out of your loop before that. Fails with EMFILE or ENFILE if none is left.
@@ -874,7 +874,7 @@ int weir_queue_fd(weir_queue_t *queue, int *fd);
  *
  * Each EAGAIN clears it. That stops once items of different weights have been refused, since one
  * may fit where another does not. A level-triggered poller must then read 8 bytes from it before
- * it tries again, which is always allowed, and never blocks.
+ * it tries again, which never blocks. Only one poller may do so.
  *
  * It is made on the first call, is close-on-exec, and lasts as long as the queue. Fails with
  * EMFILE or ENFILE if none is left, and for a timer with EINVAL.

@@ -7,7 +7,7 @@ use weir_queue::raw::Timeout;
 
 use crate::admission::{self, Request, Waiter};
 use crate::handle::spawn_with;
-use crate::job::{Captured, Job, Owner, Signal, Work};
+use crate::job::{Captured, Job, Owner, Signal, Work, is_large};
 use crate::sched::{Delay, Lane, Target};
 use crate::submitter::wait_for_room;
 use crate::workers::Core;
@@ -191,6 +191,18 @@ impl<'a> TaskOptions<'a> {
     /// Submits `work` for `owner`.
     #[inline]
     pub(crate) fn queue<W: Work + 'static>(
+        &self,
+        work: W,
+        owner: &(impl Owner<W::Output> + Clone),
+    ) -> Result<(), SubmitError<W>> {
+        if const { is_large::<W>() } {
+            return admission::boxed(work, |work| self.queue_as_it_is(work, owner));
+        }
+        self.queue_as_it_is(work, owner)
+    }
+
+    #[inline]
+    fn queue_as_it_is<W: Work + 'static>(
         &self,
         work: W,
         owner: &(impl Owner<W::Output> + Clone),

@@ -16,7 +16,7 @@ impl Submitter {
     ///
     /// A refusal clears it. That stops once tasks under different limits have been refused (those of
     /// keys, priorities or limited groups), since one may fit where another does not. A level-triggered
-    /// poller must then read it before it tries again, which is always allowed, and never blocks.
+    /// poller must then read it before it tries again, which never blocks. Only one poller may do so.
     ///
     /// # Errors
     ///

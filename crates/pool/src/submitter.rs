@@ -7,7 +7,7 @@ use weir_queue::BatchError;
 use weir_queue::raw::{PopFront, Timeout, batch_result};
 
 use crate::admission::{self, Request};
-use crate::job::{Job, Work};
+use crate::job::{Job, Work, is_large};
 use crate::sched::{Jobs, Lane, Target};
 use crate::workers::Core;
 use crate::{Stats, SubmitError};
@@ -111,6 +111,17 @@ impl Submitter {
 /// Submits a task of any type, which the drop handler can [get back](crate::raw::downcast).
 #[inline(always)]
 pub fn submit<W>(pool: &Submitter, task: W, timeout: Timeout) -> Result<(), SubmitError<W>>
+where
+    W: Work<Output = ()> + 'static,
+{
+    if const { is_large::<W>() } {
+        return admission::boxed(task, |task| submit_as_it_is(pool, task, timeout));
+    }
+    submit_as_it_is(pool, task, timeout)
+}
+
+#[inline(always)]
+fn submit_as_it_is<W>(pool: &Submitter, task: W, timeout: Timeout) -> Result<(), SubmitError<W>>
 where
     W: Work<Output = ()> + 'static,
 {

@@ -220,7 +220,16 @@ impl<T> Channel<T> {
     /// Takes an item without waiting, and leaves the descriptor as it is.
     #[inline(always)]
     pub(crate) fn try_recv(&self) -> Result<T, Miss> {
-        self.recv_or(|slot| self.try_recv_into(slot))
+        self.recv_or(|slot| self.try_recv_slowly(slot))
+    }
+
+    /// Like [`try_recv`](Self::try_recv), for a caller that keeps the item in `slot` anyway.
+    #[inline(always)]
+    pub(crate) fn try_recv_into(&self, slot: &mut Option<T>) -> Result<(), Miss> {
+        match const { is_small::<T>() } {
+            true => self.try_recv().map(|item| *slot = Some(item)),
+            false => self.try_recv_slowly(slot),
+        }
     }
 
     #[inline(always)]
@@ -246,7 +255,7 @@ impl<T> Channel<T> {
 
     /// Moves an item to `slot` without waiting.
     #[inline(never)]
-    pub(crate) fn try_recv_into(&self, slot: &mut Option<T>) -> Result<(), Miss> {
+    fn try_recv_slowly(&self, slot: &mut Option<T>) -> Result<(), Miss> {
         match &self.flavor {
             Flavor::Buffer(buffer) => buffer.try_take(slot, &*self.drops),
             Flavor::Rendezvous(rendezvous) => rendezvous.try_take(slot),
@@ -262,7 +271,7 @@ impl<T> Channel<T> {
         timeout: Timeout,
         asked: usize,
     ) -> Result<(), Miss> {
-        let outcome = match (self.try_recv_into(slot), &self.flavor) {
+        let outcome = match (self.try_recv_slowly(slot), &self.flavor) {
             (outcome @ (Ok(()) | Err(Miss::Closed)), _) => return outcome,
             _ if timeout == Timeout::NoWait => Err(Miss::NotYet),
             (_, Flavor::Buffer(buffer)) => buffer.take_waiting(slot, timeout, asked, &*self.drops),

@@ -16,7 +16,7 @@ use crate::policy::Discard;
 pub use crate::policy::{DropHandler, Drops};
 pub use crate::pop_front::PopFront;
 pub use crate::section::{Section, Sections};
-pub use crate::select::{Operation, Sleeper};
+pub use crate::select::{Operation, Sleeper, close_case};
 pub use crate::store::{Miss, Shelf, prefetch};
 pub use crate::wait::{
     Alarm, Goal, Order, Parker, Timeout, WaitList, Watch, block_on, earliest, has_passed,

@@ -50,8 +50,8 @@ impl<T> Receiver<T> {
     ///
     /// # Errors
     ///
-    /// The queue is empty, or closed and empty. It may also look empty while another thread is
-    /// preempted in the middle of a call on it.
+    /// The queue is empty, or closed and empty. It may also look empty while a sender is preempted
+    /// in the middle of a send.
     #[inline]
     pub fn try_recv(&self) -> Result<T, TryRecvError> {
         self.channel.recv(Timeout::NoWait).map_err(not_now)

@@ -167,7 +167,7 @@ impl<T> Sender<T> {
     ///
     /// A refusal clears it. That stops once items of different [weights](crate::Builder::max_weight)
     /// have been refused, since one may fit where another does not. A level-triggered poller must then
-    /// read it before it tries again, which is always allowed, and never blocks.
+    /// read it before it tries again, which never blocks. Only one poller may do so.
     ///
     /// # Errors
     ///

@@ -14,8 +14,8 @@ use crate::error::{guard, out};
 ///
 /// Each EAGAIN clears it. That stops once tasks under different limits have been refused (those of
 /// keys, priorities or limited groups), since one may fit where another does not. A level-triggered
-/// poller must then read 8 bytes from it before it tries again, which is always allowed, and never
-/// blocks.
+/// poller must then read 8 bytes from it before it tries again, which never blocks. Only one
+/// poller may do so.
 ///
 /// It is made on the first call and is close-on-exec. A shutdown that succeeds closes it, so take it
 /// out of your loop before that. Fails with EMFILE or ENFILE if none is left.

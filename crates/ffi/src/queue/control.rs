@@ -111,7 +111,7 @@ pub unsafe extern "C" fn weir_queue_fd(queue: *mut weir_queue_t, fd: *mut c_int)
 ///
 /// Each EAGAIN clears it. That stops once items of different weights have been refused, since one
 /// may fit where another does not. A level-triggered poller must then read 8 bytes from it before
-/// it tries again, which is always allowed, and never blocks.
+/// it tries again, which never blocks. Only one poller may do so.
 ///
 /// It is made on the first call, is close-on-exec, and lasts as long as the queue. Fails with
 /// EMFILE or ENFILE if none is left, and for a timer with EINVAL.

@@ -78,6 +78,27 @@ static void a_pool_with_a_real_time_worker_and_submitter_drains(void) {
     CHECK_EQ(stats.completed, stats.accepted);
 }
 
+static pool_group_t *group;
+
+/* Keeps a job waiting behind itself, so that the group is at its limit whenever one ends. */
+static int add_the_next(void *unused) {
+    if (!is_over) (void)pool_group_submit(group, add_the_next, unused, WEIR_FOREVER);
+    return 0;
+}
+
+static void submit_patiently(void) { (void)pool_submit_timeout(&pool, nothing, NULL, 2 * MOST_CPU_NS); }
+
+static void a_submitter_does_not_spin_on_a_worker_that_ends_a_groups_job(void) {
+    pool_options_t options = {.size = sizeof options, .workers = 1, .capacity = 64, .target_wait_ns = 1000};
+    OK(pool_init_with(&pool, &options));
+    OK(pool_group_new(&pool, &(pool_group_options_t){.size = sizeof(pool_group_options_t), .limit = 1}, &group));
+    is_over = 0;
+    OK(pool_group_submit(group, add_the_next, NULL, WEIR_FOREVER));
+    share_a_cpu((pair_t){nap, submit_patiently});
+    OK(pool_shutdown(&pool));
+    pool_group_free(group);
+}
+
 static void *try_real_time(void *unused) { return (void)unused, ITEM(become_real_time()); }
 
 int main(void) {
@@ -90,6 +111,7 @@ int main(void) {
     CPU_SET(sched_getcpu(), &one);
     OK(sched_setaffinity(0, sizeof one, &one));
     RUN(calls_on_an_unbounded_queue_do_not_spin);
+    RUN(a_submitter_does_not_spin_on_a_worker_that_ends_a_groups_job);
     RUN(a_pool_with_a_real_time_worker_and_submitter_drains);
     return 0;
 }

@@ -13,12 +13,13 @@ use crate::job::Phase;
 use crate::sched::{Lane, Target};
 use crate::workers::Core;
 
-/// The pool's room descriptor, which is armed for a plain task when it is made.
 pub(crate) fn room_fd(core: &Core) -> io::Result<BorrowedFd<'_>> {
     core.check_process().map_err(io::Error::other)?;
     let alarm = || Ok(Alarm::new(core.origin.clone()));
-    (core.room).fd(alarm, |waker| {
-        observe(core, Target::lane(Lane::Normal), waker)
+    // The caller may have been refused already, and there is no telling under which limit.
+    (core.room).fd(alarm, |waker| match core.sched.has_several_limits() {
+        true => Some(Instant::now()),
+        false => observe(core, Target::lane(Lane::Normal), waker),
     })
 }
 

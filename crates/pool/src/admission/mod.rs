@@ -14,7 +14,7 @@ use weir_queue::raw::{Goal, Timeout, earliest, has_passed};
 use weir_queue::{Overflow, Refusal};
 
 use crate::error::SubmitError;
-use crate::job::{Captured, Job, Phase, Signal};
+use crate::job::{Boxed, Captured, Job, Phase, Signal};
 use crate::sched::{Delay, Jobs, Lane, Obstacle, Target};
 use crate::workers::Core;
 use descriptor::refuse;
@@ -200,4 +200,13 @@ pub(crate) fn admit_later<V>(
         core.count_rejected(to);
         SubmitError::new(refusal, value.expect("it was refused"))
     })
+}
+
+/// Calls `submit` with `work` in a box, and takes it out again if it is refused.
+pub(crate) fn boxed<W>(
+    work: W,
+    submit: impl FnOnce(Boxed<W>) -> Result<(), SubmitError<Boxed<W>>>,
+) -> Result<(), SubmitError<W>> {
+    let outcome = submit(Boxed(Box::new(work)));
+    outcome.map_err(|error| SubmitError::new(error.kind(), *error.into_inner().0))
 }

@@ -6,8 +6,8 @@ use weir_queue::raw::Timeout;
 
 use super::Group;
 use super::shared::Record;
-use crate::job::{Job, Work};
-use crate::{Error, SubmitError};
+use crate::job::{Job, Work, is_large};
+use crate::{Error, SubmitError, admission};
 
 /// Submits a job, like [`Group::submit_timeout`].
 pub fn submit<W: Work<Output = Result<(), E>> + 'static, E: Send + 'static>(
@@ -15,6 +15,11 @@ pub fn submit<W: Work<Output = Result<(), E>> + 'static, E: Send + 'static>(
     work: W,
     timeout: Timeout,
 ) -> Result<(), SubmitError<W>> {
+    if const { is_large::<W>() } {
+        return admission::boxed(work, |work| {
+            group.shared.submit(work, timeout, Job::carrying)
+        });
+    }
     group.shared.submit(work, timeout, Job::carrying)
 }
 

@@ -40,6 +40,7 @@ pub(crate) use key_counts::KeyCounts;
 pub(crate) use ledger::{Ledger, PanicHandler, Phase, RunCounts, Runner};
 pub(crate) use locator::Locator;
 pub(crate) use protocol::{Outcome, Owner, Receipt};
+pub(crate) use work::{Boxed, is_large};
 pub use work::{Dropped, Task, Work, downcast};
 
 /// Enough for a C task, or for a closure that captures three words.

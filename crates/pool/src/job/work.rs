@@ -32,6 +32,27 @@ impl<T, F: FnOnce() -> T + Send + 'static> Work for F {
     }
 }
 
+/// Whether work is [`Boxed`] as soon as it is submitted. It would be on the heap in the end anyway, and
+/// a debug build takes stack for each move of it on the way there.
+pub(crate) const fn is_large<W>() -> bool {
+    size_of::<W>() > 4096
+}
+
+/// Work that [`is_large`].
+pub(crate) struct Boxed<W>(pub(crate) Box<W>);
+
+impl<W: Work> Work for Boxed<W> {
+    type Output = W::Output;
+
+    fn call(self) -> W::Output {
+        (*self.0).call()
+    }
+
+    fn give_up(self, dropped: Dropped<'_>) {
+        (*self.0).give_up(dropped);
+    }
+}
+
 /// Why work is [given up](Work::give_up), and the way to the pool's drop handler.
 #[allow(missing_debug_implementations, reason = "it is only passed on")]
 pub struct Dropped<'a> {

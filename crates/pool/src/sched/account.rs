@@ -88,6 +88,8 @@ impl Locked<'_> {
         let before = std::mem::replace(&mut lists.account(id).counted_jobs, held);
         let lane = &mut lists.lanes[Lane::Normal as usize];
         lane.held_jobs = lane.held_jobs + held - before;
+        // Jobs that are held back leave room under the lane's limit.
+        self.wake.room[Lane::Normal as usize] |= held > before;
         // In a fair pool it is a part of key 0.
         lists.count_weight(id, is_active && !self.sched.is_fair);
     }

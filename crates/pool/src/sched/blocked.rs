@@ -40,7 +40,17 @@ impl Scheduler {
     /// Whether a job for `to` may meet another limit than that of its lane.
     #[inline]
     pub(super) fn may_have_own_limit(&self, to: Target<'_>) -> bool {
-        self.is_fair || (self.is_steered() && to.is_listed && to.queue >= FIXED_QUEUES)
+        self.is_fair || self.may_have_group_limit(to)
+    }
+
+    #[inline]
+    fn may_have_group_limit(&self, to: Target<'_>) -> bool {
+        self.is_steered() && to.is_listed && to.queue >= FIXED_QUEUES
+    }
+
+    /// Whether there can be room for one job and not for another.
+    pub(crate) fn has_several_limits(&self) -> bool {
+        self.is_fair || self.is_steered() || self.has_priorities()
     }
 
     /// What keeps a job for `to` out, if anything still may.
@@ -81,9 +91,9 @@ impl Scheduler {
 
     /// What a job for `to` needs. If two jobs need the same, there is room for both or for neither.
     pub(crate) fn need(&self, to: Target<'_>) -> Need {
-        match self.may_have_own_limit(to) {
-            true => (to.queue, to.key),
-            false => (to.lane as usize, 0),
+        match self.may_have_group_limit(to) {
+            true => (to.queue, 0),
+            false => (to.lane as usize, to.key),
         }
     }
 

@@ -68,6 +68,10 @@ impl Scheduler {
             // jobs of a serial group would pass from one worker to another for nothing.
             runner.has_freed_job.set(true);
             locked.file(id);
+            if has_account {
+                // But the lane's room has changed, and a submitter that saw room it cannot have would spin.
+                locked.publish(Lane::Normal);
+            }
         } else if frees_a_job || has_account {
             locked.wake.worker = frees_a_job;
             locked.update(id);

@@ -172,3 +172,43 @@ fn a_future_that_is_not_polled_keeps_no_thread_from_room() {
         thread.join().unwrap();
     }
 }
+
+#[test]
+fn it_is_readable_for_room_that_a_limited_groups_backlog_leaves() {
+    let rig = Rig::new(sized(1, 64).target_wait(LONG).initial_limit(4));
+    let group = rig.group().limit(1).build::<()>().unwrap();
+    rig.pause().unwrap();
+    rig.room_fd().unwrap();
+    group.try_submit(|| Ok(())).unwrap();
+    while rig.try_submit(|| {}).is_ok() {}
+    assert!(!is_readable(&rig, NOW));
+    group.try_submit(|| Ok(())).unwrap();
+    assert!(is_readable(&rig, NOW) && rig.try_submit(|| {}).is_ok());
+}
+
+#[test]
+fn it_may_be_asked_for_after_the_refusal() {
+    let (rig, token) = (Rig::new(sized(1, 1).priorities(true)), CancelToken::new());
+    let urgent = rig.task().priority(Priority::High).unwrap();
+    let urgent = urgent.timeout(NOW).token(&token);
+    rig.pause().unwrap();
+    rig.queue([0]);
+    while urgent.submit(|| {}).is_ok() {}
+    rig.room_fd().unwrap();
+    token.cancel();
+    assert!(is_readable(&rig, NOW));
+}
+
+#[test]
+fn a_group_without_a_limit_needs_what_a_plain_task_does() {
+    let rig = Rig::new(sized(1, 2).fair(true));
+    let group = rig.group().build::<()>().unwrap();
+    rig.room_fd().unwrap();
+    for _ in 0..2 {
+        rig.pause().unwrap();
+        while rig.try_submit(|| {}).is_ok() {}
+        assert!(group.try_submit(|| Ok(())).is_err() && !is_readable(&rig, NOW));
+        rig.resume().unwrap();
+        rig.wait().unwrap();
+    }
+}

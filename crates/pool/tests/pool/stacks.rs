@@ -131,3 +131,29 @@ fn a_pool_lives_on_a_small_stack() {
         }
     });
 }
+
+#[test]
+fn a_task_of_64_kib_is_submitted_on_a_default_stack() {
+    fn large() -> impl FnOnce() + Send {
+        let bytes = [7_u8; 64 << 10];
+        move || assert!(bytes.iter().all(|&byte| byte == 7))
+    }
+    let submits: [fn(&weir_pool::Pool); 4] = [
+        |pool| assert!(pool.submit(large()).is_ok()),
+        |pool| assert!(pool.spawn(large()).is_ok()),
+        |pool| {
+            let (group, task) = (pool.group().build::<()>().unwrap(), large());
+            assert!(group.submit(move || (task(), Ok(())).1).is_ok());
+        },
+        |pool| {
+            pool.shutdown().unwrap();
+            pool.try_submit(large()).unwrap_err().into_inner()();
+        },
+    ];
+    let pool = weir_pool::Pool::bounded(1, 1).unwrap();
+    for submit in submits {
+        let builder = std::thread::Builder::new().stack_size(2 << 20);
+        std::thread::scope(|scope| _ = builder.spawn_scoped(scope, || submit(&pool)).unwrap());
+    }
+    assert_eq!((pool.stats().completed, pool.stats().failed), (3, 0));
+}

@@ -30,7 +30,7 @@ pub fn spin_until<R>(mut attempt: impl FnMut() -> Option<R>) -> Option<R> {
 /// Repeats `attempt` for long enough that a peer in mid-operation will finish, unless it was preempted.
 #[inline]
 pub(crate) fn spin_for_peer<R>(mut attempt: impl FnMut() -> Option<R>) -> Option<R> {
-    attempt().or_else(|| (!cfg!(loom) && has_other_cpus()).then(|| spin_within(SPIN, attempt))?)
+    attempt().or_else(|| (!cfg!(loom)).then(|| spin_within(SPIN, attempt))?)
 }
 
 #[inline]

@@ -6,7 +6,7 @@
 //! as heavy are not held back: whenever one of them fits, so does the holder.
 //!
 //! The holder may be a future that is never polled again, so a reservation lapses once there has been
-//! room for it for a *grace* period. A sender that has to reserve again gets twice as long.
+//! room for it for a *grace* period. A sender that has to reserve again gets twice as long, up to a limit.
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 use std::time::{Duration, Instant};
@@ -15,6 +15,8 @@ use crate::sync::{AtomicU64, Mutex, MutexGuard, lock};
 
 /// The first grace period: ample for a wake-up, and no longer than a blocked sender may be kept from room.
 const GRACE: Duration = Duration::from_millis(1);
+/// The longest is 64 times that, so a holder that is never polled again holds nobody up for long.
+const MOST_DOUBLINGS: u32 = 6;
 
 /// How much the queued items may weigh. A sender adds its item's weight before it pushes; the
 /// wait lists' fences order the sum and the reservation for sleepers.
@@ -115,10 +117,10 @@ impl Scale {
         {
             let new = Reservation {
                 holder: (since, weight),
-                grace: GRACE.saturating_mul(2_u32.saturating_pow(sender.reservations)),
+                grace: GRACE * (1 << sender.reservations.min(MOST_DOUBLINGS)),
                 lapses_at: None,
             };
-            sender.reservations += 1;
+            sender.reservations = sender.reservations.saturating_add(1);
             self.set(&mut reservation, Some(new));
         }
     }

@@ -76,8 +76,6 @@ fn a_block_outlives_its_slowest_receiver() {
             let other = on(&chain, |chain| pop(chain));
             let mut items = drain(&chain);
             items.extend(other.join().unwrap());
-            // It finds nothing while the other has the head.
-            items.extend(drain(&chain));
             items.sort_unstable();
             assert_eq!(items, Vec::from_iter(taken..5));
         });

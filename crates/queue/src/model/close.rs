@@ -115,6 +115,8 @@ fn a_weak_sender_never_reopens_a_queue() {
 fn the_last_receiver_wakes_those_who_wait_for_the_close() {
     check(3, || {
         let (tx, rx) = crate::bounded::<u8>(1);
+        // Loom cannot see into the `OnceLock`, so the list is made beforehand.
+        tx.channel.close_waiters.get_or_init(Box::default);
         let waiter = on(&tx, |tx| tx.wait_closed());
         drop(rx);
         waiter.join().unwrap();

@@ -63,3 +63,14 @@ fn default_does_not_run_while_some_arm_is_always_ready() {
         mover.join().unwrap().0.unwrap();
     });
 }
+
+#[test]
+fn default_does_not_run_while_a_rival_has_a_chains_head() {
+    check(3, || {
+        let (tx, rx) = crate::unbounded();
+        tx.send_batch(&mut vec![1, 2]).unwrap();
+        let rival = on(&rx, |rx| rx.try_recv());
+        assert!(select! { recv(rx) -> _ => true, default => false });
+        rival.join().unwrap().unwrap();
+    });
+}

@@ -84,8 +84,8 @@ impl<T> Operation for RecvCase<'_, T> {
         if !self.is_live() {
             return false;
         }
-        match self.receiver.channel.try_recv() {
-            Ok(item) => self.item = Some(item),
+        match self.receiver.channel.try_recv_into(&mut self.item) {
+            Ok(()) => {}
             Err(Miss::Closed) => self.is_closed = true,
             Err(Miss::NotYet) => return false,
         }
@@ -172,6 +172,18 @@ impl<'a, T> SendCase<'a, T> {
     pub fn into_inner(self) -> Option<T> {
         self.item
     }
+}
+
+/// For [`select!`](crate::select!): how the send ended, if the case was chosen. If not, its item goes
+/// back to `slot`, which is empty.
+pub fn close_case<T>(
+    case: &mut SendCase<'_, T>,
+    slot: &mut Option<T>,
+) -> Option<Result<(), SendError<T>>> {
+    if case.result.is_none() {
+        std::mem::swap(slot, &mut case.item);
+    }
+    case.take()
 }
 
 impl<T> Operation for SendCase<'_, T> {

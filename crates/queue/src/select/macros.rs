@@ -110,57 +110,69 @@ macro_rules! __select {
         }
     }};
 
-    // A variable, a field or an element is borrowed. Any other operand may borrow from a temporary, as
-    // `rx.unwrap_or(&never())` does, so it is cloned. To keep the temporaries instead would hold a
-    // `MutexGuard` among them for the whole of the wait.
-    (@borrow $slot:ident (recv $(&)? $name:ident $(. $field:tt)* $([$index:expr])?) $live:expr) => {
-        #[allow(clippy::init_numbered_fields)]
-        let $slot = if $live {
-            ::core::option::Option::Some { 0: &$name $(. $field)* $([$index])? }
-        } else {
-            ::core::option::Option::None
-        };
+    (@borrow $slot:ident (recv $($rx:tt)+) $live:expr) => {
+        $crate::__select!(@sort $slot Receiver ($($rx)+,) $live; $($rx)+,);
     };
-    (@borrow $slot:ident (recv $rx:expr) $live:expr) => {
-        let rx = if $live {
-            ::core::option::Option::Some($crate::__select!(@clone Receiver $rx))
-        } else {
-            ::core::option::Option::None
-        };
-        let $slot = rx.as_ref();
+    (@borrow $slot:ident (send $($operands:tt)+) $live:expr) => {
+        $crate::__select!(@sort $slot Sender ($($operands)+) $live; $($operands)+);
     };
-    (@borrow $slot:ident (send $(&)? $name:ident $(. $field:tt)* $([$index:expr])?, $item:expr) $live:expr) => {
-        $crate::__select!(@pair $slot (&$name $(. $field)* $([$index])?) $item, $live);
+
+    // An operand that ends in a call with arguments may borrow from a temporary among them, as
+    // `rx.unwrap_or(&never())` does. To keep every temporary would hold a `MutexGuard` for the whole of
+    // the wait, so that operand's end is cloned instead. Any other is borrowed.
+    (@sort $slot:ident $end:ident (* $($rest:tt)*) $live:expr; $($unread:tt)*) => {
+        $crate::__select!(@lend $slot (* $($rest)*) $live);
     };
-    (@borrow $slot:ident (send $tx:expr, $item:expr) $live:expr) => {
-        $crate::__select!(@pair $slot (&$crate::__select!(@clone Sender $tx)) $item, $live);
+    (@sort $slot:ident $end:ident (& $($rest:tt)*) $live:expr; $($unread:tt)*) => {
+        $crate::__select!(@lend $slot (& $($rest)*) $live);
     };
-    // The `match` lets the operand's type be found before it is coerced.
-    (@clone $end:ident $operand:expr) => {
-        match &$operand { end => <$crate::$end<_> as ::core::clone::Clone>::clone(end) }
+    (@sort $slot:ident $end:ident $operands:tt $live:expr; $call:ident ($($arguments:tt)+), $($rest:tt)*) => {
+        $crate::__select!(@clone $slot $end $operands $live);
     };
+    (@sort $slot:ident $end:ident $operands:tt $live:expr; $last:tt, $($rest:tt)*) => {
+        $crate::__select!(@lend $slot $operands $live);
+    };
+    (@sort $slot:ident $end:ident $operands:tt $live:expr; $next:tt $($rest:tt)+) => {
+        $crate::__select!(@sort $slot $end $operands $live; $($rest)+);
+    };
+
     // `Some { 0: … }`, unlike `Some(…)`, keeps a temporary such as `&mut Some(1)` alive.
-    (@pair $slot:ident ($tx:expr) $item:expr, $live:expr) => {
-        #[allow(clippy::init_numbered_fields)]
-        let mut $slot: ::core::option::Option<(_, &mut ::core::option::Option<_>)> =
-            if $live { ::core::option::Option::Some { 0: ($tx, $item) } } else { ::core::option::Option::None };
+    (@lend $slot:ident ($end:expr, $($item:expr)?) $live:expr) => {
+        #[allow(clippy::init_numbered_fields, unused_mut)]
+        let mut $slot: ::core::option::Option<(_, $($crate::__select!(@slot_type $item))?)> = if $live {
+            ::core::option::Option::Some { 0: (&$end, $($item)?) }
+        } else {
+            ::core::option::Option::None
+        };
+    };
+    (@slot_type $item:expr) => { &mut ::core::option::Option<_> };
+    // The call's value is kept too, since to drop it may close the queue.
+    (@clone $slot:ident $kind:ident ($end:expr, $($item:expr)?) $live:expr) => {
+        let _kept;
+        $crate::__select!(@lend $slot (
+            match $end {
+                value => {
+                    let end = <$crate::$kind<_> as ::core::clone::Clone>::clone(&value);
+                    _kept = value;
+                    end
+                }
+            },
+            $($item)?
+        ) $live);
     };
 
     (@open $slot:ident (recv $($rx:tt)+)) => {
-        $slot.map(|rx| $crate::RecvCase::new(rx))
+        $slot.map(|(rx,)| $crate::RecvCase::new(rx))
     };
     (@open $slot:ident (send $($operands:tt)+)) => {
         $slot.as_mut().and_then(|(tx, slot)| slot.take().map(|item| $crate::SendCase::new(*tx, item)))
     };
 
+    // The cases stay where they are, since a debug build takes stack for each move of their items.
     (@close $case:ident $slot:ident (recv $($rx:tt)+)) => {
-        $case.and_then(|mut case| case.take())
+        $case.as_mut().and_then(|case| case.take())
     };
     (@close $case:ident $slot:ident (send $($operands:tt)+)) => {
-        $case.zip($slot).and_then(|(mut case, (_, slot))| {
-            let result = case.take();
-            *slot = case.into_inner();
-            result
-        })
+        $case.as_mut().zip($slot).and_then(|(case, (_, slot))| $crate::raw::close_case(case, slot))
     };
 }

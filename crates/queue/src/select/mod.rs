@@ -17,7 +17,7 @@ use std::sync::Arc;
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
-pub use case::{Case, Operation, RecvCase, SendCase};
+pub use case::{Case, Operation, RecvCase, SendCase, close_case};
 use shuffle::Shuffle;
 
 use crate::backoff;
@@ -145,20 +145,23 @@ impl Select {
 /// Takes a case, unless there is an instant at which none is ready.
 ///
 /// If no case stops being ready during a round, one that was ready at its start is still so when its
-/// turn comes. The round is repeated only if a rival has completed an operation meanwhile.
+/// turn comes. Otherwise the round is repeated, though not for as long as rivals care to keep busy.
 fn last_round<C: Case>(cases: &mut [C], order: &mut Shuffle) -> Option<usize> {
+    /// Enough for thousands of rounds of a few cases, in each of which a rival would have to win.
+    const MOST_ATTEMPTS: usize = MAX_SELECT_CASES / 4;
     let version = |cases: &[C]| cases.iter().map(C::version).fold(0, u64::wrapping_add);
     let mut before = version(cases);
-    loop {
+    for _ in 0..=MOST_ATTEMPTS / cases.len().max(1) {
         let chosen = order.find(|index| cases[index].attempt());
         if chosen.is_some() {
             return chosen;
         }
         let after = version(cases);
         if std::mem::replace(&mut before, after) == after {
-            return None;
+            break;
         }
     }
+    None
 }
 
 fn wait<C: Case>(

@@ -14,9 +14,10 @@
 //! A receiver claims only slots that are known to be written, so it never has to wait for one. It
 //! may not look at a slot before it has a claim in the block, so whoever claims the last known slot
 //! looks ahead from there for the others. If nothing was written by then, the next receiver makes the
-//! head busy in order to look. As in a ring, an item behind a preempted peer cannot be had.
+//! head busy in order to look. As in a ring, an item behind a preempted sender cannot be had.
 //!
-//! A sender cannot be refused. It sleeps if another was preempted in the two stores that open a block.
+//! A thread that finds its own side busy does wait, since it would be wrong to say full or empty. A side
+//! is busy only briefly, and seldom. If the thread that has it was preempted, the other sleeps.
 //!
 //! # Orderings
 //!
@@ -112,6 +113,11 @@ impl<T> Block<T> {
             },
         }
     }
+}
+
+#[cold]
+fn await_not_busy(position: &AtomicU64) {
+    await_peer(|| (position.load(Relaxed) & BUSY == 0).then_some(()));
 }
 
 /// Slots that a receiver has claimed.
@@ -232,7 +238,7 @@ impl<T> Chain<T> {
                 (tail & !CLOSED) + ((count as u64) << SERIAL_SHIFT),
             );
             if tail & BUSY != 0 {
-                self.await_tail();
+                await_not_busy(&self.tail.position);
             } else if offset == 0 {
                 if let Some(block) = self.open_block(tail, end) {
                     break (block, first, count);
@@ -258,11 +264,6 @@ impl<T> Chain<T> {
             unsafe { Vacancy::new(block.slot(serial), stamp) }.fill(item);
         }
         Ok((first, count))
-    }
-
-    #[cold]
-    fn await_tail(&self) {
-        await_peer(|| (self.tail.position.load(Relaxed) & BUSY == 0).then_some(()));
     }
 
     /// Claims from `tail` to `end` in a new block, unless the tail has moved.
@@ -375,7 +376,7 @@ impl<T> Chain<T> {
         Some((run.first, run.count))
     }
 
-    /// Makes the head busy and returns it, unless the chain is empty or a preempted peer has the head.
+    /// Makes the head busy and returns it, unless the chain is empty.
     fn seize_head(&self) -> Option<u64> {
         let position = &self.head.position;
         loop {
@@ -384,7 +385,7 @@ impl<T> Chain<T> {
                 return None;
             }
             if head & BUSY != 0 {
-                spin_for_peer(|| (position.load(Relaxed) != head).then_some(()))?;
+                await_not_busy(position);
             } else if try_move(position, head, head | BUSY) {
                 return Some(head);
             }
@@ -462,8 +463,7 @@ impl<T> Chain<T> {
 
     #[inline]
     pub(super) fn peek(&self) -> Option<Ticket> {
-        let head = self.head.position.load(Acquire);
-        if head & BUSY == 0 && self.available(head >> SERIAL_SHIFT) > 0 {
+        if self.available(self.taken()) > 0 {
             return Some(Ticket::NONE);
         }
         let mut seen = None;

@@ -1,13 +1,11 @@
 //! The stores in states that users cannot arrange: about to wrap, or with a peer held in
 //! mid-operation.
 
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use super::{Miss, Ring, Store, Ticket};
-use crate::backoff::await_peer;
 use crate::buffer::{Buffer, Config};
 use crate::policy::Drops;
 use crate::wait::{Order, Timeout, WaitList};
@@ -207,30 +205,17 @@ fn behind_a_held_sender_a_try_returns_and_a_receive_sleeps() {
 }
 
 #[test]
-fn behind_a_receiver_that_holds_a_chains_head_a_try_returns_and_a_receive_sleeps() {
+fn behind_a_receiver_that_holds_a_chains_head_a_try_sleeps_and_gets_its_item() {
     for rig in &Rig::of_every_kind()[1..] {
         (0..3).for_each(|item| rig.send(item, Timeout::NoWait).unwrap());
         assert_eq!(rig.try_recv(), Ok(0));
-        let (held, received) = (rig.buffer.store())
-            .pop_if(|_, _| {
-                assert_eq!(rig.try_recv(), Err(Miss::NotYet));
-                assert_eq!(rig.buffer.take_ready(&mut Vec::new(), 9, &rig.drops), 0);
-                assert!(!rig.buffer.can_take());
-                let rig = Arc::clone(rig);
-                Some(until_asleep(move || rig.recv()))
-            })
-            .unwrap();
+        let hold = |_, _| {
+            let rig = Arc::clone(rig);
+            Some(until_asleep(move || rig.try_recv()))
+        };
+        let (held, received) = rig.buffer.store().pop_if(hold).unwrap();
         assert_eq!((held.take(), received.recv_timeout(LONG)), (1, Ok(Ok(2))));
     }
-}
-
-#[test]
-fn a_sender_that_must_wait_for_a_peer_sleeps() {
-    let done = Arc::new(AtomicBool::new(false));
-    let seen = Arc::clone(&done);
-    let waiter = until_asleep(move || await_peer(|| seen.load(SeqCst).then_some(())));
-    done.store(true, SeqCst);
-    waiter.recv_timeout(LONG).unwrap();
 }
 
 #[test]

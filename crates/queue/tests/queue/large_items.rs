@@ -76,3 +76,22 @@ fn every_call_works_on_every_kind_of_queue() {
         }
     }
 }
+
+#[test]
+fn a_select_may_have_several_such_arms() {
+    let ((tx, rx), (_tx, idle)) = (
+        weir_queue::bounded::<Large>(1),
+        weir_queue::unbounded::<Large>(),
+    );
+    let trade = || {
+        let mut slot = Some([7; 64 << 10]);
+        for _ in 0..2 {
+            assert!(select! {
+                recv(rx) -> item => item.is_ok(),
+                recv(idle) -> _ => false,
+                send(tx, &mut slot) -> sent => sent.is_ok(),
+            });
+        }
+    };
+    std::thread::scope(|scope| on_a_default_stack(scope, "select".into(), trade));
+}

@@ -104,3 +104,27 @@ fn a_guard_in_an_operand_is_not_held_while_the_select_waits() {
     tx.send(1).unwrap();
     assert_eq!(select.join(), Ok(1));
 }
+
+#[test]
+fn an_operands_value_lives_while_the_select_waits() {
+    /// An end that is open for as long as this lives.
+    struct Open(weir_queue::Receiver<u8>, weir_queue::Sender<u8>);
+    impl std::ops::Deref for Open {
+        type Target = weir_queue::Receiver<u8>;
+        fn deref(&self) -> &Self::Target {
+            &self.0
+        }
+    }
+    let open = |capacity| {
+        let (tx, rx) = weir_queue::bounded(capacity);
+        Open(rx, tx)
+    };
+    assert!(select! {
+        recv(open(1)) -> _ => false,
+        recv(&open(1)) -> _ => false,
+        recv(*open(1)) -> _ => false,
+        recv(open(1).0) -> _ => false,
+        send(open(0).1, &mut Some(1)) -> _ => false,
+        default => true,
+    });
+}

@@ -163,3 +163,25 @@ fn no_try_call_is_refused_under_a_drop_policy() {
         );
     }
 }
+
+#[test]
+fn reserving_again_and_again_earns_no_long_grace() {
+    let (tx, rx) = full_of_light_items(Overflow::Block);
+    let (task, mut heavy) = (Task::new(), Vec::new());
+    // Each begins to wait one item after the last, and none is polled again until all are overtaken.
+    for _ in 0..20 {
+        heavy.push(tx.send_async(10));
+        assert!(task.poll(heavy.last_mut().unwrap()).is_pending());
+        tx.try_send(rx.recv().unwrap()).unwrap();
+    }
+    (0..10).for_each(|_| tx.try_send(rx.recv().unwrap()).unwrap());
+    // The youngest reserves, and loses that to an older one that then gives up.
+    let mut youngest = heavy.pop().unwrap();
+    for mut older in heavy {
+        assert!(task.poll(&mut youngest).is_pending() && task.poll(&mut older).is_pending());
+    }
+    assert!(task.poll(&mut youngest).is_pending());
+    assert_eq!(rx.try_iter().count(), 10);
+    let other = tx.clone();
+    spawn(move || other.send(1).unwrap()).join();
+}
