@@ -63,12 +63,18 @@ ifeq ($(shell $(PKG_CONFIG) --exists libmicrohttpd 2>/dev/null && echo found),fo
 $(HTTP_SERVER): private PACKAGE_FLAGS = $(shell $(PKG_CONFIG) --cflags --libs libmicrohttpd)
 else
 SKIPPED_EXAMPLES := $(filter $(HTTP_SERVER),$(EXAMPLES))
-EXAMPLES := $(filter-out $(HTTP_SERVER),$(EXAMPLES))
 endif
+ifneq ($(shell uname -s),Linux)
+SKIPPED_EXAMPLES := $(SKIPPED_EXAMPLES) $(filter %/epoll_server,$(EXAMPLES))
+endif
+EXAMPLES := $(filter-out $(SKIPPED_EXAMPLES),$(EXAMPLES))
 
 examples: $(EXAMPLES) ## Build the C examples in build/examples
-ifdef SKIPPED_EXAMPLES
+ifneq ($(filter %/http_server,$(SKIPPED_EXAMPLES)),)
 	@echo 'Skipped http_server: it needs pkg-config and libmicrohttpd (Debian: libmicrohttpd-dev).'
+endif
+ifneq ($(filter %/epoll_server,$(SKIPPED_EXAMPLES)),)
+	@echo 'Skipped epoll_server: it needs Linux.'
 endif
 
 $(BUILD)/examples/%: c-examples/%.c $(wildcard c-examples/*.h) $(PROGRAM_INPUTS) | need-cc

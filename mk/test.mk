@@ -11,7 +11,7 @@ SHELL_TESTS := $(sort $(wildcard $(TEST_DIR)/sh/*.sh))
 TOOL_TESTS := $(sort $(wildcard $(TEST_DIR)/tools/*.sh))
 
 # These need arguments or run until stopped, and have tests of their own.
-PLAIN_EXAMPLES := $(filter-out %/checksum %/grep %/http_server %/demo,$(EXAMPLES))
+PLAIN_EXAMPLES := $(filter-out %/checksum %/grep %/http_server %/epoll_server %/demo,$(EXAMPLES))
 RUST_EXAMPLES := $(filter-out %/grep.rs,$(wildcard crates/*/examples/*.rs))
 
 # $(call chosen,TESTS) is the one that TEST names, or all of them.

@@ -8,7 +8,7 @@ for source in c-examples/*.c; do
     case $example in
     checksum) set -- c-examples ;;
     grep) set -- include c-examples/checksum.c ;;
-    demo | http_server) continue ;;
+    demo | epoll_server | http_server) continue ;;
     *) set -- ;;
     esac
     echo "$example"
