@@ -636,7 +636,10 @@ typedef struct pool_stats_t {
     uint64_t dropped_overflow;
     uint64_t dropped_expired;
     uint64_t dropped_cancelled;
-    /** The most tasks that waited at one priority, or else beyond the capacity. `queued` is their sum. */
+    /**
+     * The most tasks that have waited at once. Each priority is measured apart, and so are the tasks that
+     * were accepted beyond the capacity, whereas `queued` counts them all.
+     */
     uint64_t peak;
     /** The length at which the policy now applies; UINT64_MAX if there is none. */
     uint64_t limit;

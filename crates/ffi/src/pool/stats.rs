@@ -34,7 +34,8 @@ pub struct pool_stats_t {
     pub dropped_overflow: u64,
     pub dropped_expired: u64,
     pub dropped_cancelled: u64,
-    /// The most tasks that waited at one priority, or else beyond the capacity. `queued` is their sum.
+    /// The most tasks that have waited at once. Each priority is measured apart, and so are the tasks that
+    /// were accepted beyond the capacity, whereas `queued` counts them all.
     pub peak: u64,
     /// The length at which the policy now applies; UINT64_MAX if there is none.
     pub limit: u64,
