@@ -14,7 +14,7 @@ use crate::wait::{Alarm, Role, Watch};
 #[derive(Debug)]
 pub(crate) struct ItemWatch {
     watch: Watch,
-    /// How many items `target_wait` has been told that it would take, or 0.
+    /// How many items it would take, as `target_wait` has been told. It is 0 unless it is listening.
     asked: usize,
 }
 
@@ -27,21 +27,26 @@ impl ItemWatch {
 
     #[inline]
     pub(crate) fn role(&self) -> Role {
-        self.watch.role
+        self.watch.role()
     }
 
     /// Has `waker` woken when there may be an item, for a receiver that would take `asked`. The
     /// caller must then look again.
     pub(crate) fn listen<T>(&mut self, channel: &Channel<T>, waker: &Waker, asked: usize) {
-        if let Some(buffer) = channel.buffer().filter(|_| self.asked == 0) {
+        if !self.is_listening() {
             self.asked = asked;
-            buffer.steer(|consumers, at| consumers.begin_wait(at, asked));
+            (channel.buffer())
+                .inspect(|buffer| buffer.steer(|consumers, at| consumers.begin_wait(at, asked)));
         }
         self.watch.listen(&channel.receivers, waker);
     }
 
-    /// Stops listening, and passes on a wake-up that was not used.
     #[inline]
+    pub(crate) fn is_listening(&self) -> bool {
+        self.asked > 0
+    }
+
+    /// Stops listening, and passes on a wake-up that was not used.
     pub(crate) fn leave<T>(&mut self, channel: &Channel<T>) {
         (self.watch).leave(&channel.receivers, || channel.receiver_surplus());
         if let (asked @ 1.., Some(buffer)) = (std::mem::take(&mut self.asked), channel.buffer()) {
@@ -66,7 +71,7 @@ impl RoomWatch {
 
     #[inline]
     pub(crate) fn role(&self) -> Role {
-        self.watch.role
+        self.watch.role()
     }
 
     /// Has `waker` woken when there may be room for `weight`. The caller must then look again.

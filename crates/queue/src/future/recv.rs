@@ -93,18 +93,25 @@ impl<T, R: Borrow<Receiver<T>>> RecvPoller<T, R> {
     /// Stops waiting, and passes on a wake-up that was not used.
     #[inline]
     pub fn cancel(&mut self) {
-        let channel = &self.receiver.borrow().channel;
-        self.watch.leave(channel);
+        if self.watch.is_listening() {
+            self.stop_waiting();
+        }
+    }
+
+    #[inline(never)]
+    fn stop_waiting(&mut self) {
+        self.watch.leave(&self.receiver.borrow().channel);
         self.alarm.cancel();
+        if self.watch.role() == Role::Task {
+            self.alarm.linger();
+        }
     }
 }
 
 impl<T, R: Borrow<Receiver<T>>> Drop for RecvPoller<T, R> {
+    #[inline]
     fn drop(&mut self) {
         self.cancel();
-        if self.watch.role() == Role::Task {
-            self.alarm.linger();
-        }
     }
 }
 

@@ -41,9 +41,9 @@ pub trait Operation {
 /// Once chosen it is disabled until its result is [taken](Self::take), and can then be used again.
 pub struct RecvCase<'a, T> {
     receiver: &'a Receiver<T>,
-    /// The result is one or the other.
+    /// If it is chosen and has no item, the queue is closed.
+    is_chosen: bool,
     item: Option<T>,
-    is_closed: bool,
     watch: ItemWatch,
     /// Its place in a rendezvous line.
     standing: Option<u64>,
@@ -55,7 +55,7 @@ impl<'a, T> RecvCase<'a, T> {
         Self {
             receiver,
             item: None,
-            is_closed: false,
+            is_chosen: false,
             watch: ItemWatch::new(Role::Thread),
             standing: None,
         }
@@ -63,16 +63,13 @@ impl<'a, T> RecvCase<'a, T> {
 
     /// What was received, if this case was chosen.
     pub fn take(&mut self) -> Option<Result<T, RecvError>> {
-        match std::mem::take(&mut self.is_closed) {
-            true => Some(Err(RecvError)),
-            false => self.item.take().map(Ok),
-        }
+        std::mem::take(&mut self.is_chosen).then(|| self.item.take().ok_or(RecvError))
     }
 }
 
 impl<T> Operation for RecvCase<'_, T> {
     fn is_live(&self) -> bool {
-        self.item.is_none() && !self.is_closed
+        !self.is_chosen
     }
 
     fn is_rendezvous(&self) -> bool {
@@ -84,12 +81,8 @@ impl<T> Operation for RecvCase<'_, T> {
         if !self.is_live() {
             return false;
         }
-        match self.receiver.channel.try_recv_into(&mut self.item) {
-            Ok(()) => {}
-            Err(Miss::Closed) => self.is_closed = true,
-            Err(Miss::NotYet) => return false,
-        }
-        true
+        self.is_chosen = self.receiver.channel.try_recv_into(&mut self.item) != Err(Miss::NotYet);
+        self.is_chosen
     }
 
     fn enlist(&mut self, sleeper: &mut Sleeper<'_>) -> bool {
@@ -114,7 +107,8 @@ impl<T> Operation for RecvCase<'_, T> {
             return false;
         };
         rendezvous.withdraw_taker(key, &mut self.item);
-        self.item.is_some()
+        self.is_chosen = self.item.is_some();
+        self.is_chosen
     }
 
     fn finish(&mut self, found_nothing: bool) {

@@ -127,19 +127,33 @@ impl Select {
         if cases.len() > MAX_SELECT_CASES {
             return Err(SelectError::TooManyCases);
         }
+        let first = Shuffle::first(cases.len(), self.biased);
+        if cases.get_mut(first).is_some_and(C::attempt) {
+            return Ok(first);
+        }
         let mut order = Shuffle::new(cases.len(), self.biased);
-        if let Some(chosen) = order.find(|index| cases[index].attempt()) {
-            return Ok(chosen);
+        match order.find(|index| index != first && cases[index].attempt()) {
+            Some(chosen) => Ok(chosen),
+            None => select_slowly(cases, &mut order, timeout),
         }
-        let outcome = match timeout {
-            Timeout::NoWait => last_round(cases, &mut order).ok_or(SelectError::NotReady),
-            _ => wait(cases, &mut order, timeout.deadline()),
-        };
-        for case in cases {
-            case.finish(outcome.is_err());
-        }
-        outcome
     }
+}
+
+/// All that follows a first round in which no case was ready.
+#[inline(never)]
+fn select_slowly<C: Case>(
+    cases: &mut [C],
+    order: &mut Shuffle,
+    timeout: Timeout,
+) -> Result<usize, SelectError> {
+    let outcome = match timeout {
+        Timeout::NoWait => last_round(cases, order).ok_or(SelectError::NotReady),
+        _ => wait(cases, order, timeout.deadline()),
+    };
+    for case in cases {
+        case.finish(outcome.is_err());
+    }
+    outcome
 }
 
 /// Takes a case, unless there is an instant at which none is ready.

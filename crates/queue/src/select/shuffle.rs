@@ -29,6 +29,16 @@ impl Shuffle {
         }
     }
 
+    /// The index to attempt before all others. A busy select takes it, and so needs no order.
+    #[inline]
+    pub(super) fn first(len: usize, biased: bool) -> usize {
+        if biased || cfg!(loom) {
+            0
+        } else {
+            random_below(len)
+        }
+    }
+
     /// Offers the indices to `take` in a new order, until it takes one.
     #[inline]
     pub(super) fn find(&mut self, mut take: impl FnMut(usize) -> bool) -> Option<usize> {

@@ -56,9 +56,6 @@ const MOST_SLOTS: usize = if cfg!(loom) { 2 } else { 256 };
 /// a queue of small items, and a few cover the swings in its length.
 const SPARE_BLOCKS: usize = 4;
 
-/// The most slots that a receiver looks at ahead of its own, which delays its item.
-const LOOK_AHEAD: usize = 64;
-
 struct Block<T> {
     /// The serial of its first slot.
     first: u64,
@@ -314,7 +311,7 @@ impl<T> Chain<T> {
     #[inline(never)]
     fn look_ahead(&self, block: &Block<T>, last: u64) {
         let ahead = block.slots[Block::<T>::offset(last) + 1..].iter();
-        let written = (ahead.take(LOOK_AHEAD)).take_while(|slot| slot.stamp.load(Acquire) != EMPTY);
+        let written = ahead.take_while(|slot| slot.stamp.load(Acquire) != EMPTY);
         (self.head.written).store(last + 1 + written.count() as u64, Release);
     }
 

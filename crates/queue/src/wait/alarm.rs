@@ -101,17 +101,17 @@ impl Alarm {
     }
 
     /// Withdraws the setting. A wake-up already on its way still arrives.
+    #[inline]
     pub fn cancel(&mut self) {
-        if let (Some(timer), Some(key)) = (&self.timer, self.key.take()) {
-            if timer.process.is_current() {
-                let waker = lock(&timer.agenda.state).pending.remove(&key);
-                drop(waker);
-            }
+        if let (Some(timer), Some(key)) = (&self.timer, &self.key) {
+            timer.withdraw(key);
+            self.key = None;
         }
     }
 }
 
 impl Drop for Alarm {
+    #[inline]
     fn drop(&mut self) {
         self.cancel();
     }
@@ -205,6 +205,14 @@ impl Wake for Timer {
 }
 
 impl Timer {
+    fn withdraw(&self, key: &Key) {
+        if self.process.is_current() {
+            // The waker is dropped after the lock, since that may drop a task.
+            let waker = lock(&self.agenda.state).pending.remove(key);
+            drop(waker);
+        }
+    }
+
     #[inline(never)]
     fn linger(self: &Arc<Self>) {
         if self.process.is_current() {

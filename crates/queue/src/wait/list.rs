@@ -76,12 +76,11 @@ pub enum Order {
 }
 
 /// What a waiter can be relied on to do once it is woken.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
     /// A blocked thread, which is sure to look.
     Thread,
     /// A future, which looks if it is polled.
-    #[default]
     Task,
     /// A part of a stream. A thread may be blocked on it, or it may have been left idle, so it must
     /// neither wait for another's wake-up nor take one.
@@ -465,38 +464,53 @@ impl Drop for Spinner<'_> {
 }
 
 /// The place of a future or a select on a [`WaitList`]. Its owner must [`leave`](Self::leave).
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Watch {
-    key: Option<u64>,
-    pub(crate) role: Role,
+    /// Its key, or while it has none its role. One word, since a select sets up one for every case.
+    key: u64,
+}
+
+impl Default for Watch {
+    /// A task's.
+    #[inline]
+    fn default() -> Self {
+        Self::new(Role::Task)
+    }
 }
 
 impl Watch {
-    /// One that is on no list yet. The default is a task's.
+    /// One that is on no list yet.
     #[inline]
     pub fn new(role: Role) -> Self {
-        Self { key: None, role }
+        Self { key: role as u64 }
+    }
+
+    #[inline]
+    pub(crate) fn role(&self) -> Role {
+        [Role::Thread, Role::Task, Role::Stream][(self.key % ROLES) as usize]
     }
 
     /// Has `waker` woken by the next event, keeping the place in line if there is one. The
     /// caller must then look for the event again.
     pub fn listen(&mut self, list: &WaitList, waker: &Waker) {
-        if let Some(key) = self.key {
+        if self.key >= ROLES {
             let mut waker = waker.clone();
             // The old waker is dropped after the lock, because that may drop a task.
             let mut roster = lock(&list.roster);
-            if let Some(waiter) = roster.line_of(key).get_mut(&key) {
+            if let Some(waiter) = roster.line_of(self.key).get_mut(&self.key) {
                 std::mem::swap(&mut waiter.waker, &mut waker);
                 return;
             }
         }
-        self.key = Some(list.enlist(waker, self.role, AT_ONCE, false));
+        self.key = list.enlist(waker, self.role(), AT_ONCE, false);
     }
 
     /// Leaves the list, and wakes the next in line if there is a `surplus` of events.
     #[inline]
     pub fn leave(&mut self, list: &WaitList, surplus: impl FnOnce() -> usize) {
-        if let Some(key) = self.key.take() {
+        if self.key >= ROLES {
+            let key = self.key;
+            self.key %= ROLES;
             list.delist(key);
             // One is enough: the others had wake-ups of their own, and that one passes on too.
             list.pass_on(WaitList::URGENT, || surplus().min(1));
