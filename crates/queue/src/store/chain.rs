@@ -381,11 +381,11 @@ impl<T> Chain<T> {
             if !self.is_claimed(head >> SERIAL_SHIFT) {
                 return None;
             }
-            if head & BUSY != 0 {
-                await_not_busy(position);
-            } else if try_move(position, head, head | BUSY) {
+            if head & BUSY == 0 && try_move(position, head, head | BUSY) {
                 return Some(head);
             }
+            step_aside();
+            await_not_busy(position);
         }
     }
 
