@@ -115,9 +115,10 @@ impl<T> Drops<T> {
     pub fn hand_over(&self, item: T, reason: DropReason) {
         // Lent and not moved, since a debug build would copy it into every layer of the call.
         let slot = &mut Some(item);
-        self.as_handler(|| match (&self.handler, slot.take()) {
-            (Some(handler), Some(item)) => handler(item, reason),
-            _ => {}
+        self.as_handler(|| {
+            if let (Some(handler), Some(item)) = (&self.handler, slot.take()) {
+                handler(item, reason);
+            }
         });
     }
 

@@ -7,6 +7,7 @@ use weir_queue::{Builder, Overflow, Receiver, Sender, select};
 use crate::support::LONG;
 
 type Large = [u8; 64 << 10];
+type Receive = fn(&Receiver<Large>) -> Option<u8>;
 
 const SENDS: [fn(&Sender<Large>); 6] = [
     |tx| assert!(tx.send([7; 64 << 10]).is_ok()),
@@ -21,7 +22,7 @@ const SENDS: [fn(&Sender<Large>); 6] = [
     |tx| assert!(select! { send(tx, &mut Some([7; 64 << 10])) -> sent => sent.is_ok() }),
 ];
 
-const RECEIVES: [fn(&Receiver<Large>) -> Option<u8>; 6] = [
+const RECEIVES: [Receive; 6] = [
     |rx| Some(rx.recv().ok()?[9]),
     |rx| Some(rx.iter().next()?[9]),
     |rx| {
