@@ -52,6 +52,7 @@ mod admission;
 
 // What users see, built on the rooms.
 mod builder;
+mod cause;
 mod error;
 mod fork;
 mod future;
@@ -76,6 +77,7 @@ mod submitter;
 mod turn;
 
 pub use builder::Builder;
+pub use cause::Caused;
 pub use error::{Error, SubmitError};
 pub use fork::PerThread;
 pub use group::{Group, GroupBuilder, GroupError};

@@ -3,8 +3,10 @@
 pub use weir_queue::raw::Timeout;
 use weir_queue::raw::sys::Origin;
 
+pub use crate::cause::caused;
 pub use crate::group::raw as group;
 pub use crate::handle::{observe, spawn_with};
+pub use crate::job::current::cancelled_when;
 pub use crate::job::{Captured, Dropped, Work, downcast};
 pub use crate::options::submit_with;
 pub use crate::submitter::{submit, submit_batch};

@@ -53,6 +53,12 @@ pub fn overflow<T>(sender: &Sender<T>) -> Overflow {
     sender.channel.overflow
 }
 
+/// Whether this thread is inside the queue's drop handler, or the destructor of an item that it drops.
+#[inline]
+pub fn is_discarding<T>(sender: &Sender<T>) -> bool {
+    sender.channel.drops.is_discarding()
+}
+
 /// Counts `item` as accepted and dropped, and passes it to the queue's drop handler.
 pub fn discard<T>(sender: &Sender<T>, item: T, reason: DropReason) {
     sender.channel.shed(item, reason);

@@ -1,10 +1,12 @@
 //! What a group's wait reports.
 
+use std::convert::Infallible;
 use std::{error, fmt};
 
 use weir_queue::DropReason;
 
 use crate::Error;
+use crate::cause::{Caused, caused};
 
 /// Why a [`Group`](crate::Group)'s wait did not report success. If several of the first three
 /// apply, it is the first of them.
@@ -22,6 +24,42 @@ pub enum GroupError<E> {
     /// The wait itself failed, and jobs may still be running: [`Error::Timeout`],
     /// [`Error::Deadlock`] or [`Error::Forked`].
     Wait(Error),
+}
+
+impl<E: Into<Box<dyn error::Error + Send + Sync>>> GroupError<E> {
+    /// Makes the first job's error the [`source`](error::Error::source), so that `?` keeps the
+    /// chain of causes. A `GroupError` has none, since `E` need not be an error type.
+    ///
+    /// ```
+    /// use std::error::Error;
+    /// use std::num::ParseIntError;
+    /// use weir_pool::{GroupError, Pool};
+    ///
+    /// let pool = Pool::bounded(2, 16)?;
+    /// let group = pool.group().build()?;
+    /// group.submit(|| "two".parse::<u32>().map(drop))?;
+    /// let error = group.wait().map_err(GroupError::with_source).unwrap_err();
+    /// assert!(error.source().is_some_and(|cause| cause.is::<ParseIntError>()));
+    /// # Ok::<(), Box<dyn Error>>(())
+    /// ```
+    pub fn with_source(self) -> Caused {
+        let others: GroupError<Infallible> = match self {
+            Self::Failed(errors) if !errors.is_empty() => {
+                let message = match errors.len() {
+                    1 => "a job failed".to_owned(),
+                    count => format!("{count} jobs failed"),
+                };
+                return caused(message, errors.into_iter().next().map(E::into));
+            }
+            Self::Failed(_) => GroupError::Failed(Vec::new()),
+            Self::Panicked => GroupError::Panicked,
+            Self::Dropped(reason) => GroupError::Dropped(reason),
+            Self::Wait(error) => {
+                return caused("the wait for a group failed".to_owned(), Some(error.into()));
+            }
+        };
+        caused(others.to_string(), None)
+    }
 }
 
 impl<E: fmt::Display> fmt::Display for GroupError<E> {

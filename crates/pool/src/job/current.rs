@@ -27,9 +27,10 @@ impl Identity {
 
 #[derive(Clone, Copy)]
 struct Frame<'a> {
-    /// The pool whose job is running.
-    pool: &'a Ledger,
+    /// The pool whose job is running. A stream may run outside any.
+    pool: Option<&'a Ledger>,
     signal: Option<&'a Signal>,
+    stage: Option<&'a Stage<'a>>,
     /// The pool that this thread is a worker of, which may be another.
     home: Option<(&'a Ledger, &'a Identity)>,
     /// How many jobs this thread is in the middle of under `CallerRuns`.
@@ -43,13 +44,30 @@ struct Limited<'a> {
     outer: Option<&'a Limited<'a>>,
 }
 
+/// One of the stages of streams that the running job, or a thread without one, is in the middle of.
+struct Stage<'a> {
+    is_cancelled: &'a (dyn Fn() -> bool + Sync),
+    outer: Option<&'a Stage<'a>>,
+}
+
 impl<'a> Frame<'a> {
+    /// A thread that is in the middle of nothing.
+    const EMPTY: Self = Self {
+        pool: None,
+        signal: None,
+        stage: None,
+        home: None,
+        caller_depth: 0,
+        limited: None,
+    };
+
     /// The frame for a job of `pool`, inside `outer`.
     #[inline]
     fn inside(outer: Option<&Frame<'a>>, pool: &'a Ledger, signal: Option<&'a Signal>) -> Self {
         Self {
-            pool,
+            pool: Some(pool),
             signal,
+            stage: None,
             home: outer.and_then(|outer| outer.home),
             caller_depth: outer.map_or(0, |outer| outer.caller_depth),
             limited: outer.and_then(|outer| outer.limited),
@@ -59,7 +77,7 @@ impl<'a> Frame<'a> {
     /// The thread, if it is a worker of the running job's pool.
     fn worker(&self) -> Option<&'a Identity> {
         let (home, worker) = self.home?;
-        ptr::eq(home, self.pool).then_some(worker)
+        ptr::eq(home, self.pool?).then_some(worker)
     }
 }
 
@@ -116,6 +134,20 @@ pub(crate) fn as_caller<R>(pool: &Ledger, f: impl FnOnce() -> R) -> R {
 #[inline]
 pub(super) fn with_signal<R>(pool: &Ledger, signal: &Signal, f: impl FnOnce() -> R) -> R {
     with(|outer| enter(Frame::inside(outer, pool, Some(signal)), f))
+}
+
+/// Calls `f`, a part of a stream, in which [`is_cancelled`] is also true if `when` is.
+#[inline]
+pub fn cancelled_when<R>(when: &(dyn Fn() -> bool + Sync), f: impl FnOnce() -> R) -> R {
+    with(|outer| {
+        let outer = outer.copied().unwrap_or(Frame::EMPTY);
+        let link = Stage {
+            is_cancelled: when,
+            outer: outer.stage,
+        };
+        let stage = Some(&link);
+        enter(Frame { stage, ..outer }, f)
+    })
 }
 
 /// Calls `f`, a job that counts against the limit of a key, which has this `queue` in `scheduler`.
@@ -189,7 +221,8 @@ impl Caller {
         let theirs = unsafe { self.frame() };
         let in_frame = || {
             with(|own| {
-                let mut frame = theirs.map_or(Frame::inside(None, pool, None), |theirs| *theirs);
+                let mut frame = theirs.copied().unwrap_or(Frame::EMPTY);
+                frame.pool.get_or_insert(pool);
                 frame.home = own.and_then(|own| own.home);
                 enter(frame, f)
             })
@@ -211,7 +244,7 @@ pub(crate) fn caller_depth() -> usize {
 
 /// The phase of the pool whose job is running.
 pub(crate) fn phase() -> Option<Phase> {
-    with(|frame| Some(frame?.pool.phase()))
+    with(|frame| Some(frame?.pool?.phase()))
 }
 
 impl Ledger {
@@ -234,13 +267,17 @@ impl Ledger {
 }
 
 /// Whether the calling task has been asked to stop: by its handle, its token, its group, or an
-/// immediate shutdown. Outside a task it is false.
+/// immediate shutdown. In a stream's closure it is also true once the stream has no use for the
+/// result. Anywhere else it is false.
 ///
 /// Nothing interrupts a running task. One that may take long should ask now and then.
 pub fn is_cancelled() -> bool {
     with(|frame| {
         frame.is_some_and(|frame| {
-            frame.pool.phase() == Phase::Stopping || frame.signal.is_some_and(Signal::is_cancelled)
+            let mut stages = iter::successors(frame.stage, |stage| stage.outer);
+            frame.pool.map(Ledger::phase) == Some(Phase::Stopping)
+                || frame.signal.is_some_and(Signal::is_cancelled)
+                || stages.any(|stage| (stage.is_cancelled)())
         })
     })
 }
