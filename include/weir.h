@@ -293,7 +293,8 @@ typedef struct pool_token_t pool_token_t;
 
 /**
  * Nonzero if the calling task has been asked to stop: by its handle, its token, its group, or
- * pool_shutdown_now. Nothing interrupts a task, so one that may take long should ask now and then.
+ * pool_shutdown_now. In a stream's callback, also once the stream has no use for the result. Nothing
+ * interrupts a task, so one that may take long should ask now and then.
  */
 int pool_is_cancelled(void);
 
@@ -969,7 +970,7 @@ int weir_timer_skipped(weir_queue_t *timer, uint64_t *skipped);
  * A call that fails leaves the stream as it was, and calls none of its callbacks, not even
  * `release`. A stream has at most 256 stages. They run on the consumer's thread unless
  * weir_stream_publish_on moves them, and each stage's callback runs on one thread at a time, except
- * for those of par_map, `discard`, `copy` and a publisher's `weigh`.
+ * for those that a stage runs on a pool, `discard`, `copy` and a publisher's `weigh`.
  *
  * Each item is either consumed by a callback, or goes once to the `discard` of the stage that made
  * it. When all of a stream's other callbacks have returned, each `release` is called once, from the
@@ -1044,11 +1045,90 @@ int weir_stream_from_queue(weir_queue_t *queue, const weir_stage_t *stage, weir_
  */
 typedef int (*weir_map_fn)(void *item, void **result, void *context);
 
-/** Borrows `item`, and returns nonzero to keep it. */
-typedef int (*weir_filter_fn)(void *item, void *context);
+/** Borrows `item`, and returns its key. */
+typedef uint64_t (*weir_key_fn)(void *item, void *context);
 
 /** Replaces each item with what `map` makes of it. */
 int weir_stream_map(weir_stream_t *stream, weir_map_fn map, const weir_stage_t *stage);
+
+/**
+ * Like weir_stream_map, on all the workers of `pool` at once, with the results in order. At most
+ * `in_flight` items are in this stage, counting results that wait for their turn. After a failure
+ * later items are not started, and in those that are running pool_is_cancelled is true.
+ */
+int weir_stream_par_map(weir_stream_t *stream,
+                        pool_t *pool,
+                        size_t in_flight,
+                        weir_map_fn map,
+                        const weir_stage_t *stage);
+
+/**
+ * Like weir_stream_par_map, but no result waits for an earlier one, and a failure cancels every
+ * item that is not finished.
+ */
+int weir_stream_par_map_unordered(weir_stream_t *stream,
+                                  pool_t *pool,
+                                  size_t in_flight,
+                                  weir_map_fn map,
+                                  const weir_stage_t *stage);
+
+/**
+ * Like weir_stream_par_map_unordered, but the items that have the same key run one after another,
+ * and their results come in that order. A slow key holds up no other until its items fill
+ * `in_flight`. `key` runs on the consumer's thread, with the stage's context.
+ */
+int weir_stream_par_map_by_key(weir_stream_t *stream,
+                               pool_t *pool,
+                               size_t in_flight,
+                               weir_key_fn key,
+                               weir_map_fn map,
+                               const weir_stage_t *stage);
+
+/** Returns nonzero if an item that has failed with `error` is worth another attempt. */
+typedef int (*weir_retry_if_fn)(int error, void *context);
+
+/** Consumes an item whose last attempt has failed with `error`. */
+typedef void (*weir_failure_fn)(void *item, int error, void *context);
+
+/** How weir_stream_retry tries an item. The callbacks may be NULL, and get the stage's context. */
+typedef struct weir_retry_t {
+    size_t size;
+    /** The most attempts for one item, counting the first. It must be above 0, as must the delays. */
+    size_t attempts;
+    /**
+     * The delay after the first failure, which doubles with each further one. The wait is a random
+     * time between half of the delay and all of it.
+     */
+    int64_t first_delay_ns;
+    /** The longest delay. */
+    int64_t max_delay_ns;
+    /** Chooses the errors to retry. Without it, all are. */
+    weir_retry_if_fn retry_if;
+    /** Takes each item that still fails, and the stream goes on. Without it, that error ends the stream. */
+    weir_failure_fn on_failure;
+    /** Gives the order of weir_stream_par_map_by_key, and needs a pool. */
+    weir_key_fn key;
+} weir_retry_t;
+
+/**
+ * Like weir_stream_par_map, and tries an item that fails again, after a wait that holds no thread.
+ * Here `map` consumes its item only when it succeeds: after a failure the item is still Weir's.
+ *
+ * An item that waits stays in flight and keeps its turn. If `pool` is NULL, every callback runs on
+ * the consumer's thread; with an `in_flight` of 1, that is a sink that writes strictly in order.
+ */
+int weir_stream_retry(weir_stream_t *stream,
+                      pool_t *pool,
+                      size_t in_flight,
+                      const weir_retry_t *retry,
+                      weir_map_fn map,
+                      const weir_stage_t *stage);
+
+/** Borrows `item`, and returns nonzero to keep it. */
+typedef int (*weir_filter_fn)(void *item, void *context);
+
+/** Learns that a stream was cancelled. */
+typedef void (*weir_cancel_fn)(void *context);
 
 /**
  * Keeps the items for which `keep` returns nonzero. The others go to their maker's `discard`, as
@@ -1064,11 +1144,12 @@ int weir_stream_take(weir_stream_t *stream, int64_t count);
  * ignores. Freeing a queue's last reference closes it. `signal` may be a timer, which goes on for
  * the stream when you free it.
  *
- * Later stages deliver what they hold, so right after the source this is a graceful stop. What
- * earlier stages hold is discarded, and that includes the buffer of weir_stream_from_publisher:
- * to drain that, close the publisher instead.
+ * Later stages deliver what they hold, and what earlier stages hold is discarded. So for a stop that
+ * drains, put it before whatever reads ahead. A client that prefetches, or
+ * weir_stream_from_publisher, has a buffer that this would discard: close that source instead.
  */
-int weir_stream_take_until(weir_stream_t *stream, weir_queue_t *signal);
+int weir_stream_take_until(weir_stream_t *stream,
+                           weir_queue_t *signal);
 
 /**
  * Moves the stages so far onto `pool`, where they run up to `prefetch` items ahead of the
@@ -1077,21 +1158,26 @@ int weir_stream_take_until(weir_stream_t *stream, weir_queue_t *signal);
 int weir_stream_publish_on(weir_stream_t *stream, pool_t *pool, size_t prefetch);
 
 /**
- * Like weir_stream_map, on all the workers of `pool` at once, with the results in order. At most
- * `in_flight` items are in this stage, counting results that wait for their turn.
+ * Adds the items of `other` as they come, in turns of up to 32 while both have some. The stream
+ * completes when both have, and fails when either does. If this succeeds `other` is part of
+ * `stream`, and you must not use or free it.
  */
-int weir_stream_par_map(weir_stream_t *stream,
-                        pool_t *pool,
-                        size_t in_flight,
-                        weir_map_fn map,
-                        const weir_stage_t *stage);
+int weir_stream_merge(weir_stream_t *stream, weir_stream_t *other);
 
-/** Like weir_stream_par_map, but no result waits for an earlier one. */
-int weir_stream_par_map_unordered(weir_stream_t *stream,
-                                  pool_t *pool,
-                                  size_t in_flight,
-                                  weir_map_fn map,
-                                  const weir_stage_t *stage);
+/**
+ * Lets at most `per_second` items a second through, evenly spaced, by holding back demand. The rate
+ * must be finite, and at least one item a year.
+ */
+int weir_stream_throttle(weir_stream_t *stream, double per_second);
+
+/**
+ * Calls `hook` once if the stages so far are cancelled before they end: because the stream is freed
+ * or its subscription cancelled, or a later stage fails or has taken enough.
+ *
+ * It is called at once, on the thread that cancels, even while another is blocked in the generator.
+ * So it can wake that generator, say by shutting its socket down. It must not block.
+ */
+int weir_stream_on_cancel(weir_stream_t *stream, weir_cancel_fn hook, const weir_stage_t *stage);
 
 /**
  * A subscriber's hold on its stream. Any thread may use it, also inside callbacks and after the
@@ -1133,8 +1219,9 @@ typedef struct weir_subscriber_t {
 
 /**
  * Runs the stream on this thread, and frees it. Returns after every `release`, so it waits for
- * callbacks that are still running elsewhere. `error` may be NULL. After EINVAL the stream is
- * still yours. Inside a task of a pool that the stream uses, it needs another worker to be free.
+ * callbacks that are still running elsewhere; see weir_stream_on_cancel. `error` may be NULL. After
+ * EINVAL the stream is still yours. Inside a task of a pool that the stream uses, it needs another
+ * worker to be free.
  */
 int weir_stream_for_each(weir_stream_t *stream, weir_next_fn on_next, void *context, int *error);
 
@@ -1304,7 +1391,8 @@ int weir_stream_from_publisher(weir_publisher_t *publisher,
 
 /**
  * Publishes an item, and waits until each subscriber whose policy is WEIR_BLOCK has room for it.
- * Gives EPIPE if the publisher is closed before any of them has taken it.
+ * Gives EPIPE if the publisher is closed before any of them has taken it. Inside the publisher's
+ * own `discard` it gives EAGAIN rather than have the item discarded in turn.
  */
 int weir_publisher_submit(weir_publisher_t *publisher, void *item);
 

@@ -9,7 +9,7 @@
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};
-use std::{env, mem, process};
+use std::{env, iter, mem, process};
 
 use memchr::memmem::Finder;
 use weir_pool::Pool;
@@ -111,7 +111,7 @@ fn grep(text: &[u8], path: Option<&OsString>) -> Result<bool, Box<dyn std::error
     match outcome {
         // Whoever reads the output has seen enough.
         Err(Error::Failed(error)) if error.kind() == ErrorKind::BrokenPipe => Ok(true),
-        outcome => Ok(outcome.map(|()| matched)?),
+        outcome => Ok(outcome.map(|()| matched).map_err(Error::with_source)?),
     }
 }
 
@@ -124,7 +124,8 @@ fn main() {
     process::exit(match result {
         Ok(matched) => i32::from(!matched),
         Err(error) => {
-            eprintln!("grep: {error}");
+            let causes = iter::successors(Some(&*error), |error| error.source());
+            eprintln!("grep: {}", causes.last().unwrap_or(&*error));
             2
         }
     })

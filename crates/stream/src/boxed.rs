@@ -21,6 +21,7 @@ impl<T, E> BoxFlow<T, E> {
 trait DynFlow<T, E> {
     fn pull_dyn(&mut self, waker: &Waker, demand: u64, sink: &mut dyn Sink<T>) -> Step<E>;
     fn setting_dyn(&self) -> Setting;
+    fn is_mid_round_dyn(&self) -> bool;
 }
 
 impl<S: Flow> DynFlow<S::Item, S::Error> for S {
@@ -36,6 +37,10 @@ impl<S: Flow> DynFlow<S::Item, S::Error> for S {
     fn setting_dyn(&self) -> Setting {
         self.setting()
     }
+
+    fn is_mid_round_dyn(&self) -> bool {
+        self.is_mid_round()
+    }
 }
 
 impl<T, E> Flow for BoxFlow<T, E> {
@@ -48,5 +53,9 @@ impl<T, E> Flow for BoxFlow<T, E> {
 
     fn setting(&self) -> Setting {
         self.0.setting_dyn()
+    }
+
+    fn is_mid_round(&self) -> bool {
+        self.0.is_mid_round_dyn()
     }
 }

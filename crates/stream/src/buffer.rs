@@ -6,7 +6,7 @@ use std::task::Waker;
 use parking_lot::Mutex;
 use weir_queue::{Builder, Receiver, Sender, Stats};
 
-use crate::pull::{End, Sink, Step, opaque_debug};
+use crate::pull::{End, Setting, Sink, Step, opaque_debug};
 use crate::source::queue::FromQueue;
 use crate::{BuildError, Error, Flow};
 
@@ -110,6 +110,10 @@ impl<T, E> Outlet<T, E> {
         T: Send + 'static,
     {
         Monitor::of(self.items.receiver())
+    }
+
+    pub(crate) fn setting(&self) -> Setting {
+        self.items.setting()
     }
 
     pub(crate) fn put_errors_first(&mut self) {

@@ -5,6 +5,8 @@ use std::convert::Infallible;
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use weir_pool::Caused;
+use weir_pool::raw::caused;
 use weir_queue::raw::contain;
 
 /// Why a stream ended before its source did. `E` is the type of the user's own errors.
@@ -25,6 +27,8 @@ pub enum Error<E = Infallible> {
     ShutDown,
     /// The other end went away: a queue's receivers, or a publisher that never ended its stream.
     Disconnected,
+    /// An item took longer than its stage's `timeout`.
+    TimedOut,
 }
 
 impl<E> Error<E> {
@@ -38,7 +42,32 @@ impl<E> Error<E> {
             Self::InvalidRequest => Error::InvalidRequest,
             Self::ShutDown => Error::ShutDown,
             Self::Disconnected => Error::Disconnected,
+            Self::TimedOut => Error::TimedOut,
         }
+    }
+
+    /// Makes the user's error the [`source`](std::error::Error::source), so that `?` keeps the
+    /// chain of causes. An `Error` has none, since `E` need not be an error type.
+    ///
+    /// ```
+    /// use std::error::Error as _;
+    /// use std::num::ParseIntError;
+    /// use weir_stream::{Error, Flow, from_iter};
+    ///
+    /// let numbers = from_iter(["1", "two"]).try_map(str::parse::<u32>);
+    /// let error = numbers.last().map_err(Error::with_source).unwrap_err();
+    /// assert!(error.source().is_some_and(|cause| cause.is::<ParseIntError>()));
+    /// ```
+    pub fn with_source(self) -> Caused
+    where
+        E: Into<Box<dyn std::error::Error + Send + Sync>>,
+    {
+        let mut source = None;
+        let summary = self.map(|error| {
+            source = Some(error.into());
+            "a stage failed"
+        });
+        caused(summary.to_string(), source)
     }
 }
 
@@ -59,6 +88,7 @@ impl<E: fmt::Display> fmt::Display for Error<E> {
             Self::InvalidRequest => "a request must be above zero (Reactive Streams rule 3.9)",
             Self::ShutDown => "the pool under the stream was shut down",
             Self::Disconnected => "the other end of the stream went away",
+            Self::TimedOut => "an item took longer than its timeout",
         })
     }
 }

@@ -1,6 +1,7 @@
 //! The `Flow` trait: every operator and every end, as users see them.
 
 use std::convert::Infallible;
+use std::hash::Hash;
 use std::marker::PhantomData;
 use std::ops::ControlFlow;
 use std::task::Waker;
@@ -9,16 +10,20 @@ use std::time::Duration;
 use weir_pool::Submitter;
 use weir_queue::{Builder, Overflow, Sender};
 
-use crate::ends::{self, IntoIter, IntoStream};
+use crate::ends::{self, Drain, IntoIter, IntoStream};
 use crate::op::backpressure::Buffered;
 use crate::op::chunks::Chunks;
-use crate::op::combine::{FlatMap, Merge, Zip};
-use crate::op::each::{Each, Filter, FilterMap, Inspect, Map, MapErr, Scan, TryMap};
+use crate::op::each::{Each, Enumerate, Filter, FilterMap, Inspect, Map, MapErr, Scan, TryMap};
+use crate::op::map_async::MapAsync;
+use crate::op::merge::{FlatMap, Merge};
+use crate::op::on_cancel::OnCancel;
 use crate::op::pace::{LimitRate, OnRequest, Throttle};
 use crate::op::par_map::ParMap;
 use crate::op::publish_on::PublishOn;
 use crate::op::take::{Take, TakeUntil};
+use crate::op::zip::Zip;
 use crate::pull::{Setting, Sink, Step};
+use crate::widen::{Widened, widened};
 use crate::{BoxFlow, BuildError, Error, Shared, Subscriber, Widen};
 
 /// A pipeline: a source, and the operators that follow it.
@@ -30,6 +35,10 @@ use crate::{BoxFlow, BuildError, Error, Shared, Subscriber, Widen};
 ///
 /// Name one as `impl Flow<Item = T, Error = E>` or [`BoxFlow`]. The trait is sealed: to write a
 /// source of your own, implement [`Publisher`](crate::Publisher), `Iterator` or `Stream`.
+#[allow(
+    clippy::type_complexity,
+    reason = "an alias would hide the stage, whose methods the reader needs"
+)]
 pub trait Flow: Sized {
     /// The items.
     type Item;
@@ -49,6 +58,12 @@ pub trait Flow: Sized {
     /// Not public API.
     #[doc(hidden)]
     fn setting(&self) -> Setting;
+
+    /// Not public API. Whether this is a merge in which some source has yet to have its turn.
+    #[doc(hidden)]
+    fn is_mid_round(&self) -> bool {
+        false
+    }
 
     /// Replaces each item with `f(item)`.
     fn map<U, F: FnMut(Self::Item) -> U>(self, f: F) -> Each<Self, Map<F>> {
@@ -118,18 +133,33 @@ pub trait Flow: Sized {
         }
     }
 
-    /// Completes after `n` items, and cancels upstream, which is never asked for more than `n`.
-    fn take(self, n: u64) -> Take<Self> {
-        Take {
+    /// Pairs each item with its number, from 0.
+    fn enumerate(self) -> Each<Self, Enumerate> {
+        Each {
             upstream: self,
-            left: n,
+            action: Enumerate(0),
         }
     }
 
+    /// Calls `hook` if the stages so far are cancelled before they end: because the flow is dropped
+    /// or its subscription cancelled, or a later stage fails or has taken enough.
+    ///
+    /// It is called at once, on the thread that cancels, even while another is blocked in the source.
+    /// So it can wake that source, say by shutting its socket down. It must not block.
+    fn on_cancel(self, hook: impl FnOnce() + Send + 'static) -> OnCancel<Self> {
+        OnCancel::new(self, hook)
+    }
+
+    /// Completes after `n` items, and cancels upstream, which is never asked for more than `n`.
+    fn take(self, n: u64) -> Take<Self> {
+        Take::new(self, n)
+    }
+
     /// Completes as soon as `signal` gives an item or ends, and cancels upstream. Later stages
-    /// deliver what they hold, so right after the source this is a graceful stop. What earlier
-    /// stages hold is discarded, and that includes a [`Feed`](crate::Feed)'s buffer: to drain that,
-    /// close the publisher instead.
+    /// deliver what they hold, and what earlier stages hold is discarded. So for a stop that drains,
+    /// put it before whatever reads ahead: for a broker, before the [`map_async`](Self::map_async)
+    /// that fetches. A client that prefetches, or a [`Feed`](crate::Feed), has a buffer that this would
+    /// discard: close that source instead.
     ///
     /// [`from_queue`](crate::from_queue) makes a signal that another thread can give, and
     /// [`interval`](crate::interval) one that comes after a time.
@@ -138,6 +168,9 @@ pub trait Flow: Sized {
     }
 
     /// Replaces each item with all the items of the flow `f(item)`, one flow after another.
+    ///
+    /// If this flow fails, the open flows first deliver what they can make by themselves. One that
+    /// waits for a queue, a publisher or a `Stream` is cancelled.
     fn flat_map<I, F>(self, f: F) -> FlatMap<Self, I, F>
     where
         I: Flow<Error = Self::Error>,
@@ -147,7 +180,7 @@ pub trait Flow: Sized {
     }
 
     /// Like [`flat_map`](Self::flat_map), with up to `limit` flows open at once and their items
-    /// merged as they come. Looking for an item takes time in proportion to the flows open.
+    /// [merged](Self::merge) as they come. Looking for an item takes time in proportion to the flows open.
     ///
     /// # Errors
     ///
@@ -164,8 +197,8 @@ pub trait Flow: Sized {
         ))
     }
 
-    /// The items of both flows as they come, taking turns while both have some. Completes when
-    /// both have, and fails when either does.
+    /// The items of both flows as they come, in turns of up to 32 while both have some. In a chain of
+    /// merges all the sources take turns alike. Completes when both have, and fails when either does.
     fn merge<B: Flow<Item = Self::Item, Error = Self::Error>>(self, other: B) -> Merge<Self, B> {
         Merge::new(self, other)
     }
@@ -331,7 +364,7 @@ pub trait Flow: Sized {
         U: Send + 'static,
         F: Fn(Self::Item) -> U + Send + Sync + 'static,
     {
-        ParMap::new(self, pool, in_flight, true, f)
+        ParMap::plain(self, pool, in_flight, true, f)
     }
 
     /// Like [`par_map`](Self::par_map), but no result waits for an earlier one.
@@ -350,7 +383,202 @@ pub trait Flow: Sized {
         U: Send + 'static,
         F: Fn(Self::Item) -> U + Send + Sync + 'static,
     {
-        ParMap::new(self, pool, in_flight, false, f)
+        ParMap::plain(self, pool, in_flight, false, f)
+    }
+
+    /// Like [`par_map_unordered`](Self::par_map_unordered), but the items that have the same `key`
+    /// run one after another, and their results come in that order. `key` runs on the consumer's thread.
+    ///
+    /// An item that waits for its key holds no worker, but is in flight. So a slow key holds up no
+    /// other until its items fill `in_flight`.
+    ///
+    /// ```
+    /// use weir_pool::Pool;
+    /// use weir_stream::{Flow, from_iter};
+    ///
+    /// let pool = Pool::bounded(2, 16)?;
+    /// let events = [("ann", 1), ("bob", 1), ("ann", 2), ("bob", 2), ("ann", 3)];
+    /// let mut applied: Vec<_> = from_iter(events)
+    ///     .par_map_by_key(&pool, 64, |&(user, _)| user, |event| event)?
+    ///     .collect()?;
+    /// applied.retain(|&(user, _)| user == "ann");
+    /// assert_eq!(applied, [("ann", 1), ("ann", 2), ("ann", 3)]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If `in_flight` is zero.
+    fn par_map_by_key<U, K, G, F>(
+        self,
+        pool: &Submitter,
+        in_flight: usize,
+        key: G,
+        f: F,
+    ) -> Result<ParMap<Self, U, F>, BuildError>
+    where
+        Self::Item: Send + 'static,
+        U: Send + 'static,
+        K: Hash + Eq + Send + Sync + 'static,
+        G: Fn(&Self::Item) -> K + Send + Sync + 'static,
+        F: Fn(Self::Item) -> U + Send + Sync + 'static,
+    {
+        Ok(ParMap::plain(self, pool, in_flight, false, f)?.by_key(key))
+    }
+
+    /// Like [`par_map`](Self::par_map), but the first `Err` ends the stream as [`Error::Failed`], after
+    /// the results before it. Later items are not started, and those that are running are
+    /// [cancelled](weir_pool::is_cancelled). `E` and `Case` are as for [`try_map`](Self::try_map).
+    ///
+    /// [`ParMap::retry`] and [`ParMap::on_failure`] let the stream go on.
+    ///
+    /// # Errors
+    ///
+    /// If `in_flight` is zero.
+    fn try_par_map<U, E, F, Case>(
+        self,
+        pool: &Submitter,
+        in_flight: usize,
+        f: F,
+    ) -> Result<ParMap<Widened<Self, E>, U, F, E>, BuildError>
+    where
+        Self::Item: Send + 'static,
+        U: Send + 'static,
+        E: Send + 'static,
+        Self::Error: Widen<E, Case>,
+        F: Fn(Self::Item) -> Result<U, E> + Send + Sync + 'static,
+    {
+        ParMap::fallible(widened(self), pool, in_flight, true, f)
+    }
+
+    /// Like [`try_par_map`](Self::try_par_map), but no result waits for an earlier one, and an error
+    /// cancels every item that is not finished.
+    ///
+    /// # Errors
+    ///
+    /// If `in_flight` is zero.
+    fn try_par_map_unordered<U, E, F, Case>(
+        self,
+        pool: &Submitter,
+        in_flight: usize,
+        f: F,
+    ) -> Result<ParMap<Widened<Self, E>, U, F, E>, BuildError>
+    where
+        Self::Item: Send + 'static,
+        U: Send + 'static,
+        E: Send + 'static,
+        Self::Error: Widen<E, Case>,
+        F: Fn(Self::Item) -> Result<U, E> + Send + Sync + 'static,
+    {
+        ParMap::fallible(widened(self), pool, in_flight, false, f)
+    }
+
+    /// Like [`try_par_map_unordered`](Self::try_par_map_unordered), with the order of
+    /// [`par_map_by_key`](Self::par_map_by_key).
+    ///
+    /// # Errors
+    ///
+    /// If `in_flight` is zero.
+    fn try_par_map_by_key<U, E, K, G, F, Case>(
+        self,
+        pool: &Submitter,
+        in_flight: usize,
+        key: G,
+        f: F,
+    ) -> Result<ParMap<Widened<Self, E>, U, F, E>, BuildError>
+    where
+        Self::Item: Send + 'static,
+        U: Send + 'static,
+        E: Send + 'static,
+        Self::Error: Widen<E, Case>,
+        K: Hash + Eq + Send + Sync + 'static,
+        G: Fn(&Self::Item) -> K + Send + Sync + 'static,
+        F: Fn(Self::Item) -> Result<U, E> + Send + Sync + 'static,
+    {
+        Ok(ParMap::fallible(widened(self), pool, in_flight, false, f)?.by_key(key))
+    }
+
+    /// Replaces each item with the output of the future `f(item)`, with the results in order.
+    ///
+    /// At most `in_flight` items are between upstream and the consumer, counting results that wait
+    /// for their turn. The calls are polled on the consumer's thread or task, on any executor or
+    /// none, and go on while a later stage waits. They stand still while the consumer blocks its
+    /// thread or does not poll: end with [`for_each_async`](Self::for_each_async), or give them a
+    /// thread with [`publish_on`](Self::publish_on). Cancelling the stream drops them.
+    ///
+    /// [`MapAsync`] adds a timeout, retries, and handlers for the items that are never delivered.
+    ///
+    /// # Errors
+    ///
+    /// If `in_flight` is zero.
+    fn map_async<U, F, C>(
+        self,
+        in_flight: usize,
+        f: F,
+    ) -> Result<MapAsync<Self, U, F, C>, BuildError>
+    where
+        F: FnMut(Self::Item) -> C,
+        C: Future<Output = U>,
+    {
+        MapAsync::plain(self, in_flight, true, f)
+    }
+
+    /// Like [`map_async`](Self::map_async), but no result waits for an earlier one.
+    ///
+    /// # Errors
+    ///
+    /// If `in_flight` is zero.
+    fn map_async_unordered<U, F, C>(
+        self,
+        in_flight: usize,
+        f: F,
+    ) -> Result<MapAsync<Self, U, F, C>, BuildError>
+    where
+        F: FnMut(Self::Item) -> C,
+        C: Future<Output = U>,
+    {
+        MapAsync::plain(self, in_flight, false, f)
+    }
+
+    /// Like [`map_async`](Self::map_async), but the first `Err` ends the stream as [`Error::Failed`],
+    /// after the results before it. The calls for later items are dropped at once. `E` and `Case` are
+    /// as for [`try_map`](Self::try_map).
+    ///
+    /// [`MapAsync::retry`] and [`MapAsync::on_failure`] let the stream go on.
+    ///
+    /// # Errors
+    ///
+    /// If `in_flight` is zero.
+    fn try_map_async<U, E, F, C, Case>(
+        self,
+        in_flight: usize,
+        f: F,
+    ) -> Result<MapAsync<Widened<Self, E>, U, F, C, E>, BuildError>
+    where
+        F: FnMut(Self::Item) -> C,
+        C: Future<Output = Result<U, E>>,
+        Self::Error: Widen<E, Case>,
+    {
+        MapAsync::fallible(widened(self), in_flight, true, f)
+    }
+
+    /// Like [`try_map_async`](Self::try_map_async), but no result waits for an earlier one, and an
+    /// error drops every other call.
+    ///
+    /// # Errors
+    ///
+    /// If `in_flight` is zero.
+    fn try_map_async_unordered<U, E, F, C, Case>(
+        self,
+        in_flight: usize,
+        f: F,
+    ) -> Result<MapAsync<Widened<Self, E>, U, F, C, E>, BuildError>
+    where
+        F: FnMut(Self::Item) -> C,
+        C: Future<Output = Result<U, E>>,
+        Self::Error: Widen<E, Case>,
+    {
+        MapAsync::fallible(widened(self), in_flight, false, f)
     }
 
     /// Hides the flow's type, at the price of an indirect call for each item.
@@ -415,6 +643,63 @@ pub trait Flow: Sized {
         self.try_map(f).for_each(drop)
     }
 
+    /// A future that runs the flow, and awaits `f(item)` for up to `in_flight` items at once. With 1
+    /// they go in order. Earlier stages, and their calls in flight, go on while `f` waits.
+    ///
+    /// For a timeout or retries, make `f` a [`try_map_async`](Self::try_map_async) before this end.
+    ///
+    /// ```
+    /// use weir_stream::{Flow, range};
+    ///
+    /// # futures::executor::block_on(async {
+    /// let (sender, receiver) = &weir_queue::bounded(8);
+    /// range(1..=3)
+    ///     .map_async(16, |n| async move { n * 10 })?
+    ///     .for_each_async(1, |n| async move { sender.send_async(n).await.expect("a receiver") })?
+    ///     .await?;
+    /// assert_eq!(Vec::from_iter(receiver.try_iter()), [10, 20, 30]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// # }).unwrap();
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If `in_flight` is zero. The future gives the error that ended the stream.
+    ///
+    /// # Cancel safety
+    ///
+    /// Dropping the future cancels the flow.
+    fn for_each_async<F, C>(
+        self,
+        in_flight: usize,
+        f: F,
+    ) -> Result<Drain<MapAsync<Self, (), F, C>>, BuildError>
+    where
+        F: FnMut(Self::Item) -> C,
+        C: Future<Output = ()>,
+    {
+        self.map_async_unordered(in_flight, f).map(Drain::new)
+    }
+
+    /// Like [`for_each_async`](Self::for_each_async), but the first `Err` cancels the flow and the
+    /// other calls. `E` and `Case` are as for [`try_map`](Self::try_map).
+    ///
+    /// # Errors
+    ///
+    /// If `in_flight` is zero. The future gives the error from `f`, or the one that ended the stream.
+    fn try_for_each_async<E, F, C, Case>(
+        self,
+        in_flight: usize,
+        f: F,
+    ) -> Result<Drain<MapAsync<Widened<Self, E>, (), F, C, E>>, BuildError>
+    where
+        F: FnMut(Self::Item) -> C,
+        C: Future<Output = Result<(), E>>,
+        Self::Error: Widen<E, Case>,
+    {
+        self.try_map_async_unordered(in_flight, f).map(Drain::new)
+    }
+
     /// Runs the flow on this thread, and gathers its items.
     ///
     /// # Errors
@@ -443,7 +728,8 @@ pub trait Flow: Sized {
     /// # Errors
     ///
     /// The error that ended the stream; or, if the queue refuses an item, [`Error::Disconnected`],
-    /// [`Error::Overflow`] or [`Error::TooHeavy`], and that item is dropped.
+    /// [`Error::Overflow`] or [`Error::TooHeavy`], and that item is dropped. If the queue closes or
+    /// loses its receivers, the flow is cancelled at once, whether or not it has an item.
     fn forward(self, queue: &Sender<Self::Item>) -> Result<(), Error<Self::Error>> {
         ends::forward(self, queue)
     }

@@ -25,6 +25,9 @@
 //! | [`from_publisher`], [`inlet`] | subscribe to any [`Publisher`] |
 //! | [`HotPublisher`] | sends what producers give it to many subscribers |
 //!
+//! [`ParMap`] and [`MapAsync`] have many items in flight, on a pool or as futures, with timeouts and a
+//! [`Retry`] for those that fail.
+//!
 //! A [`Monitor`] reads a buffer's counters, and [`Metrics`] gives them as Prometheus text.
 //!
 //! With the `tokio` feature, [`IntoStream`] takes part in tokio's cooperative budget, and a pool's
@@ -46,10 +49,12 @@ mod pull;
 #[doc(hidden)]
 pub mod raw;
 mod source;
+mod stop;
 mod subscribe;
 mod task;
 mod widen;
 
+pub use weir_pool::Caused;
 pub use weir_queue::{Builder, DropReason, Measured, Metrics, NameError, Overflow, Stats};
 
 pub use self::boxed::BoxFlow;
@@ -60,6 +65,8 @@ pub use self::flow::Flow;
 pub use self::hot::{Closed, Feed, HotPublisher, Report, Shared};
 pub use self::op::backpressure::Buffered;
 pub use self::op::chunks::Chunks;
+pub use self::op::concurrent::Retry;
+pub use self::op::map_async::MapAsync;
 pub use self::op::par_map::ParMap;
 pub use self::op::publish_on::PublishOn;
 pub use self::protocol::{Publisher, Subscriber, Subscription};

@@ -9,15 +9,18 @@
 //! 1. `demand` is everything that the caller wants and has not had yet, or [`UNLIMITED`]. The stage
 //!    calls `sink` at most that often, and not again once it has answered `Break`.
 //! 2. A pull does a bounded amount of work, and never sleeps unless the user's code does.
-//! 3. A demand of zero still makes sense: the stage may end, or fill a buffer of its own.
+//! 3. A demand of zero still makes sense: the stage may end, or go on with work of its own.
+//!    So a stage that has no room, or waits for something else, still pulls its upstream.
 //! 4. A pull that called `sink` does not answer [`Step::Pending`].
-//! 5. After [`Step::Done`] the stage is dropped, not pulled. Dropping a stage is what cancels it.
+//! 5. After [`Step::Done`] the stage is dropped, not pulled. Dropping a stage is what cancels it;
+//!    `stop` has the means to warn one that another thread is running.
 
 use std::ops::ControlFlow;
 use std::task::Waker;
 
 use weir_pool::Submitter;
 
+use crate::stop::Stop;
 use crate::{Error, Flow};
 
 /// The demand that is never used up. Requests that add up to 2^63 - 1 or more become this.
@@ -113,14 +116,29 @@ pub struct Setting {
     pub(crate) pool: Option<Submitter>,
     /// Whether a pull calls a source that may wait for its next item, as a terminal does.
     pub(crate) may_block: bool,
+    /// Whether the next item depends on someone outside the stream, and so may never come.
+    pub(crate) may_idle: bool,
+    /// The nearest stops.
+    pub(crate) stops: Vec<Stop>,
 }
 
 impl Setting {
+    /// The setting of a source that is given its items.
+    pub(crate) fn idle_if(may_idle: bool) -> Self {
+        Self {
+            may_idle,
+            ..Self::default()
+        }
+    }
+
     /// The setting of a stage that has two upstreams.
-    pub(crate) fn and(self, other: Self) -> Self {
+    pub(crate) fn and(mut self, other: Self) -> Self {
+        self.stops.extend(other.stops);
         Self {
             pool: self.pool.or(other.pool),
             may_block: self.may_block || other.may_block,
+            may_idle: self.may_idle || other.may_idle,
+            stops: self.stops,
         }
     }
 }
@@ -218,6 +236,13 @@ impl<S: Flow> Upstream<S> {
         self.flow = None;
     }
 
+    /// Cancels the upstream unless it is over. That must not pass for its completion.
+    pub(crate) fn cancel(&mut self) {
+        if !self.is_over() {
+            self.finish(Err(Error::Disconnected));
+        }
+    }
+
     pub(crate) fn is_over(&self) -> bool {
         self.flow.is_none()
     }
@@ -233,6 +258,14 @@ impl<S: Flow> Upstream<S> {
 
     pub(crate) fn setting(&self) -> Setting {
         self.flow.as_ref().map(Flow::setting).unwrap_or_default()
+    }
+
+    pub(crate) fn may_idle(&self) -> bool {
+        self.setting().may_idle
+    }
+
+    pub(crate) fn is_mid_round(&self) -> bool {
+        self.flow.as_ref().is_some_and(Flow::is_mid_round)
     }
 }
 

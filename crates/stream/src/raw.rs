@@ -6,7 +6,7 @@ use std::task::Waker;
 use parking_lot::Mutex;
 
 use crate::pull::{Setting, Sink, Step, opaque_debug};
-use crate::{BoxFlow, Error, Flow, Inlet, Subscription};
+use crate::{BoxFlow, Closed, Error, Flow, Inlet, Subscription};
 
 /// Adds hooks to each thread that a subscription starts for itself.
 pub static OWN_THREAD_SETUP: OnceLock<fn(weir_pool::Builder) -> weir_pool::Builder> =
@@ -25,6 +25,11 @@ pub fn push<T, E>(inlet: &Inlet<T, E>, item: T) {
 /// Like [`attach`], for `on_complete` and `on_error`.
 pub fn close<T, E>(inlet: &Inlet<T, E>, end: Result<(), Error<E>>) {
     inlet.close(end);
+}
+
+/// Whether a publisher refused an item because it is closed, and not for want of room.
+pub fn is_closed<T>(refusal: &Closed<T>) -> bool {
+    refusal.is_closed
 }
 
 type Slot<T, E> = Mutex<Option<BoxFlow<T, E>>>;
@@ -73,6 +78,10 @@ impl<T, E> Flow for Lent<T, E> {
 
     fn setting(&self) -> Setting {
         self.flow.as_ref().map(Flow::setting).unwrap_or_default()
+    }
+
+    fn is_mid_round(&self) -> bool {
+        self.flow.as_ref().is_some_and(Flow::is_mid_round)
     }
 }
 

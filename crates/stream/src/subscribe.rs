@@ -33,7 +33,7 @@ where
     S: Flow + Send + 'static,
     U: Subscriber<S::Item, S::Error>,
 {
-    let task = Task::new(pool);
+    let task = Task::new(pool, flow.setting().stops);
     let link = Arc::new(Link {
         task: Arc::clone(&task),
         requests: Mutex::default(),

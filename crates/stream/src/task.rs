@@ -7,7 +7,6 @@
 use std::cell::Cell;
 use std::mem;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::{Wake, Waker};
 use std::time::{Duration, Instant};
 
@@ -19,6 +18,7 @@ use weir_queue::raw::sys::Origin;
 
 use crate::budget::without_budget;
 use crate::raw::OWN_THREAD_SETUP;
+use crate::stop::Stop;
 
 /// How long a turn may keep a worker: hundreds of times the cost of queueing the next turn, and
 /// less than the kernel's own time slice.
@@ -112,14 +112,15 @@ struct State {
 pub(crate) struct Task {
     state: Mutex<State>,
     pool: Option<Submitter>,
-    /// Relaxed throughout: the read that decides is made under `state`, which `cancel` takes after
-    /// writing this. Other reads only cut a turn short.
-    cancelled: AtomicBool,
+    /// The read that decides is made under `state`, which `cancel` takes after raising this.
+    /// Other reads only cut a turn short.
+    stop: Stop,
 }
 
 impl Task {
     /// A task that can be woken and cancelled already, and acts on that once it is started.
-    pub(crate) fn new(pool: Option<Submitter>) -> Arc<Self> {
+    /// `upstream` are the stops of the flow that it will run.
+    pub(crate) fn new(pool: Option<Submitter>, upstream: Vec<Stop>) -> Arc<Self> {
         let state = State {
             phase: Phase::Running { woken: false },
             own_thread: None,
@@ -128,7 +129,7 @@ impl Task {
         Arc::new(Self {
             state: Mutex::new(state),
             pool,
-            cancelled: AtomicBool::new(false),
+            stop: Stop::before(upstream),
         })
     }
 
@@ -153,7 +154,7 @@ impl Task {
 
     /// Drops the job: here if it is not running, or else when its step returns.
     pub(crate) fn cancel(&self) {
-        self.cancelled.store(true, Relaxed);
+        self.stop.raise();
         let mut state = self.state.lock();
         match mem::replace(&mut state.phase, Phase::Done) {
             Phase::Idle(job) | Phase::Queued(job) => {
@@ -166,7 +167,11 @@ impl Task {
 
     #[inline]
     pub(crate) fn is_cancelled(&self) -> bool {
-        self.cancelled.load(Relaxed)
+        self.stop.is_raised()
+    }
+
+    pub(crate) fn stop(&self) -> &Stop {
+        &self.stop
     }
 
     fn activate(self: &Arc<Self>, here: bool) {
@@ -248,7 +253,11 @@ impl Task {
         let mut slice = Slice::begin();
         loop {
             // The thread may be a runtime's, in a `subscribe` or a `request`.
-            let next = without_budget(|| job.step(self, &waker, &mut slice));
+            let step = || without_budget(|| job.step(self, &waker, &mut slice));
+            let next = match self.is_cancelled() {
+                true => Next::Done,
+                false => self.stop.around(step),
+            };
             // Also after `Wait`: a job that wakes itself goes round this loop without an item.
             let spent = next != Next::Done && slice.is_spent();
             let mut state = self.state.lock();

@@ -2,9 +2,12 @@
 
 use std::convert::Infallible;
 
+use crate::Flow;
+use crate::op::each::{Each, MapErr};
+
 /// Says that a flow whose error type is `Self` can take a stage that fails with `E`: either `Self`
 /// is [`Infallible`], or it is `E`. It is the bound on [`try_map`](crate::Flow::try_map) and
-/// [`try_for_each`](crate::Flow::try_for_each), and is sealed.
+/// the other methods whose names start with `try_`, and is sealed.
 ///
 /// `Case` only keeps the two implementations apart, and is inferred. Generic code passes it on:
 ///
@@ -40,6 +43,13 @@ pub trait Widen<E, Case>: Convert<E, Case> {}
 impl<E> Widen<E, Infallible> for Infallible {}
 
 impl<E> Widen<E, ()> for E {}
+
+/// A flow with the error type `E` of the stage that follows it.
+pub(crate) type Widened<S, E> = Each<S, MapErr<fn(<S as Flow>::Error) -> E>>;
+
+pub(crate) fn widened<S: Flow<Error: Widen<E, Case>>, E, Case>(flow: S) -> Widened<S, E> {
+    flow.map_err(Convert::widen)
+}
 
 /// The conversion. It is not exported, which is what seals [`Widen`].
 pub trait Convert<E, Case> {

@@ -73,6 +73,32 @@ fn a_filter_that_discards_everything_yields() {
     assert_eq!(rounds_in_one_poll(async || drop(stream.next().await)), 0);
 }
 
+#[test]
+fn calls_use_the_runtimes_timers_and_more_than_a_budget_of_them_finish() {
+    let call = async |n| {
+        tokio::time::sleep(std::time::Duration::from_millis(1)).await;
+        consume_budget().await;
+        n
+    };
+    let mut expected = 0..ROUNDS;
+    let flow = range(0..ROUNDS).map_async(ROUNDS / 2, call).unwrap();
+    let end = flow.for_each_async(1, |n| {
+        assert_eq!(Some(n), expected.next());
+        consume_budget()
+    });
+    assert_eq!(runtime().block_on(end.unwrap()), Ok(()));
+    assert!(expected.is_empty());
+}
+
+#[test]
+fn an_endless_for_each_lets_other_tasks_run() {
+    let runtime = runtime();
+    let endless = range(0_u64..).for_each_async(4, |_| std::future::ready(()));
+    let endless = runtime.spawn(endless.unwrap());
+    assert_eq!(runtime.block_on(runtime.spawn(async { 7 })).unwrap(), 7);
+    endless.abort();
+}
+
 #[cfg(feature = "tokio")]
 mod with_the_feature {
     use std::convert::Infallible;

@@ -13,7 +13,7 @@ use crate::tsan::{self, Mark};
 pub struct pool_token_t(pub(super) CancelToken);
 
 /// From any cancellation to whoever learns of one. A task cannot tell which it was.
-pub(super) fn cancellation() -> Mark {
+pub(crate) fn cancellation() -> Mark {
     static MARK: LazyLock<Mark> = LazyLock::new(Mark::new);
     if tsan::present() {
         *MARK
@@ -30,7 +30,8 @@ fn answer(cancelled: bool) -> c_int {
 }
 
 /// Nonzero if the calling task has been asked to stop: by its handle, its token, its group, or
-/// pool_shutdown_now. Nothing interrupts a task, so one that may take long should ask now and then.
+/// pool_shutdown_now. In a stream's callback, also once the stream has no use for the result. Nothing
+/// interrupts a task, so one that may take long should ask now and then.
 #[unsafe(no_mangle)]
 pub extern "C" fn pool_is_cancelled() -> c_int {
     answer(weir_pool::is_cancelled())

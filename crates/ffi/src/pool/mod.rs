@@ -1,7 +1,7 @@
 //! The thread pool: what a `pool_t` holds, and how a call gets at it.
 
 mod basic;
-mod cancel;
+pub(crate) mod cancel;
 mod control;
 mod fork;
 mod gate;

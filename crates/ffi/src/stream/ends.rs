@@ -12,6 +12,7 @@ use super::owned::Owned;
 use super::scope::Strand;
 use crate::callback::UserPtr;
 use crate::error::{Errno, guard, guard_or, invalid, out, required};
+use crate::pool::cancel::cancellation;
 use crate::pool::pool_t;
 use crate::sized::{self, SizedStruct};
 use crate::tsan::Mark;
@@ -85,14 +86,18 @@ fn consumer(
         // SAFETY: the user gave this function for these items and this context.
         match strand.call(|| unsafe { on_next(item.take(), context.get()) }) {
             0 => Ok(()),
-            error => Err(error),
+            error => {
+                cancellation().release();
+                Err(error)
+            }
         }
     })
 }
 
 /// Runs the stream on this thread, and frees it. Returns after every `release`, so it waits for
-/// callbacks that are still running elsewhere. `error` may be NULL. After EINVAL the stream is
-/// still yours. Inside a task of a pool that the stream uses, it needs another worker to be free.
+/// callbacks that are still running elsewhere; see weir_stream_on_cancel. `error` may be NULL. After
+/// EINVAL the stream is still yours. Inside a task of a pool that the stream uses, it needs another
+/// worker to be free.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn weir_stream_for_each(
     stream: *mut weir_stream_t,
@@ -252,6 +257,7 @@ pub unsafe extern "C" fn weir_subscription_request(
 /// at that moment still arrives; `release` says when all is over.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn weir_subscription_cancel(subscription: *mut weir_subscription_t) -> c_int {
+    cancellation().release();
     // SAFETY: the user vouches for the subscription.
     unsafe { with_subscription(subscription, |subscription| subscription.cancel()) }
 }

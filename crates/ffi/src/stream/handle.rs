@@ -145,6 +145,33 @@ impl weir_stream_t {
         Ok((flow.ok_or(Errno::BUG)?, strand))
     }
 
+    fn check_room(&self) -> Result {
+        match self.stages {
+            MAX_STAGES => Err(invalid!(
+                "the stream has {MAX_STAGES} stages, which is the limit"
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    /// Makes `other` a part of this stream, or changes nothing.
+    ///
+    /// # Safety
+    ///
+    /// As for `consume`, if it succeeds.
+    pub(super) unsafe fn merge(&mut self, other: *mut Self) -> Result {
+        // SAFETY: the caller's promise.
+        let theirs = unsafe { Self::borrow(other) }?;
+        self.check_room().and(theirs.check_room())?;
+        // The limit is on how deep the calls go, and the two sides are called in turn.
+        self.stages = self.stages.max(theirs.stages);
+        self.can_share &= theirs.can_share;
+        // SAFETY: the caller's promise.
+        let (flow, strand) = unsafe { Self::consume(other) }?;
+        self.strand.absorb(&strand);
+        self.extend(|own| Ok(own.merge(flow)))
+    }
+
     /// Adds a stage, or changes nothing.
     pub(super) fn extend<S>(
         &mut self,
@@ -153,11 +180,7 @@ impl weir_stream_t {
     where
         S: Flow<Item = Owned, Error = c_int> + Send + 'static,
     {
-        if self.stages == MAX_STAGES {
-            return Err(invalid!(
-                "the stream has {MAX_STAGES} stages, which is the limit"
-            ));
-        }
+        self.check_room()?;
         raw::extend(&mut self.flow, |flow| stage(flow).map(Flow::boxed)).map_err(refused)?;
         self.stages += 1;
         Ok(())

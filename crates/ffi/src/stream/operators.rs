@@ -1,81 +1,26 @@
-//! The operators that transform, end or move a stream.
+//! The operators that filter, end, merge, pace or move a stream.
 
 use std::ffi::{c_int, c_void};
-use std::ptr;
 use std::sync::Arc;
 
 use weir_pool::Submitter;
 use weir_stream::{Flow, from_queue};
 
 use super::handle::{WEIR_FILTERED, weir_stage_t, weir_stream_t, within};
-use super::owned::{Maker, Owned};
+use super::owned::Owned;
 use super::scope::Strand;
-use crate::callback::UserPtr;
-use crate::error::{Result, guard, invalid, required};
+use crate::error::{Result, guard, invalid, out, required};
 use crate::pool::{pool_t, with_pool};
 use crate::queue::handle::{Kind, weir_queue_t};
 use crate::sized;
 use crate::tsan::Mark;
 
-/// Consumes `item`, also when it fails. Stores a result and returns 0, or returns an error code of
-/// your own, which ends the stream.
-pub type weir_map_fn = Option<
-    unsafe extern "C-unwind" fn(
-        item: *mut c_void,
-        result: *mut *mut c_void,
-        context: *mut c_void,
-    ) -> c_int,
->;
-
 /// Borrows `item`, and returns nonzero to keep it.
 pub type weir_filter_fn =
     Option<unsafe extern "C-unwind" fn(item: *mut c_void, context: *mut c_void) -> c_int>;
 
-/// A user's map callback, with what it needs.
-struct Mapper {
-    map: unsafe extern "C-unwind" fn(*mut c_void, *mut *mut c_void, *mut c_void) -> c_int,
-    context: UserPtr,
-    maker: Maker,
-}
-
-impl Mapper {
-    fn apply(&self, item: Owned) -> std::result::Result<Owned, c_int> {
-        let mut result = ptr::null_mut();
-        // SAFETY: the user gave this function for these items and this context.
-        match unsafe { (self.map)(item.take(), &raw mut result, self.context.get()) } {
-            0 => Ok(self.maker.own(result)),
-            error => Err(error),
-        }
-    }
-}
-
-/// Checks the arguments of a stage that maps, and takes on its `release` if `add` succeeds.
-///
-/// # Safety
-///
-/// The pointers are a user's arguments.
-unsafe fn add_mapper(
-    stream: *mut weir_stream_t,
-    map: weir_map_fn,
-    stage: *const weir_stage_t,
-    add: impl FnOnce(&mut weir_stream_t, Mapper) -> Result,
-) -> Result {
-    // SAFETY: the caller's promise.
-    let (stream, stage) = unsafe { (weir_stream_t::borrow(stream)?, sized::read(stage)?) };
-    let maker = Maker::new(&stage, &stream.strand.scope);
-    let can_share = maker.can_share();
-    add(
-        stream,
-        Mapper {
-            map: required(map, "map")?,
-            context: stage.context(),
-            maker,
-        },
-    )?;
-    stream.can_share = can_share;
-    stage.join(&stream.strand.scope);
-    Ok(())
-}
+/// Learns that a stream was cancelled.
+pub type weir_cancel_fn = Option<unsafe extern "C-unwind" fn(context: *mut c_void)>;
 
 /// # Safety
 ///
@@ -83,21 +28,6 @@ unsafe fn add_mapper(
 pub(super) unsafe fn submitter(pool: *mut pool_t) -> Result<Submitter> {
     // SAFETY: the caller's promise.
     unsafe { with_pool(pool, |running| Ok(running.pool.submitter())) }
-}
-
-/// Replaces each item with what `map` makes of it.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn weir_stream_map(
-    stream: *mut weir_stream_t,
-    map: weir_map_fn,
-    stage: *const weir_stage_t,
-) -> c_int {
-    let add = |stream: &mut weir_stream_t, mapper: Mapper| {
-        let strand = stream.strand.clone();
-        stream.extend(|flow| Ok(flow.try_map(move |item| strand.call(|| mapper.apply(item)))))
-    };
-    // SAFETY: the user vouches for the arguments.
-    guard(|| unsafe { add_mapper(stream, map, stage, add) })
 }
 
 /// Keeps the items for which `keep` returns nonzero. The others go to their maker's `discard`, as
@@ -155,9 +85,9 @@ impl Drop for Heard {
 /// ignores. Freeing a queue's last reference closes it. `signal` may be a timer, which goes on for
 /// the stream when you free it.
 ///
-/// Later stages deliver what they hold, so right after the source this is a graceful stop. What
-/// earlier stages hold is discarded, and that includes the buffer of weir_stream_from_publisher:
-/// to drain that, close the publisher instead.
+/// Later stages deliver what they hold, and what earlier stages hold is discarded. So for a stop that
+/// drains, put it before whatever reads ahead. A client that prefetches, or
+/// weir_stream_from_publisher, has a buffer that this would discard: close that source instead.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn weir_stream_take_until(
     stream: *mut weir_stream_t,
@@ -204,58 +134,55 @@ pub unsafe extern "C" fn weir_stream_publish_on(
     })
 }
 
-/// # Safety
+/// Adds the items of `other` as they come, in turns of up to 32 while both have some. The stream
+/// completes when both have, and fails when either does. If this succeeds `other` is part of
+/// `stream`, and you must not use or free it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn weir_stream_merge(
+    stream: *mut weir_stream_t,
+    other: *mut weir_stream_t,
+) -> c_int {
+    guard(|| {
+        out(other, "other")?;
+        if stream == other {
+            return Err(invalid!("stream and other are the same stream"));
+        }
+        // SAFETY: the user vouches for both streams, which differ, and gives `other` up.
+        unsafe { weir_stream_t::borrow(stream)?.merge(other) }
+    })
+}
+
+/// Lets at most `per_second` items a second through, evenly spaced, by holding back demand. The rate
+/// must be finite, and at least one item a year.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn weir_stream_throttle(
+    stream: *mut weir_stream_t,
+    per_second: f64,
+) -> c_int {
+    // SAFETY: the user vouches for the stream.
+    guard(|| unsafe { weir_stream_t::borrow(stream) }?.extend(|flow| flow.throttle(per_second)))
+}
+
+/// Calls `hook` once if the stages so far are cancelled before they end: because the stream is freed
+/// or its subscription cancelled, or a later stage fails or has taken enough.
 ///
-/// The pointers are a user's arguments.
-unsafe fn par_map(
+/// It is called at once, on the thread that cancels, even while another is blocked in the generator.
+/// So it can wake that generator, say by shutting its socket down. It must not block.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn weir_stream_on_cancel(
     stream: *mut weir_stream_t,
-    pool: *mut pool_t,
-    in_flight: usize,
-    map: weir_map_fn,
+    hook: weir_cancel_fn,
     stage: *const weir_stage_t,
-    ordered: bool,
-) -> Result {
-    // SAFETY: the caller's promise.
-    let pool = unsafe { submitter(pool) }?;
-    let add = |stream: &mut weir_stream_t, mapper: Mapper| {
+) -> c_int {
+    guard(|| {
+        // SAFETY: the user vouches for the arguments.
+        let (stream, stage) = unsafe { (weir_stream_t::borrow(stream)?, sized::read(stage)?) };
+        let (hook, context) = (required(hook, "hook")?, stage.context());
         let scope = Arc::clone(&stream.strand.scope);
-        let work = move |item| scope.call(|| mapper.apply(item));
-        stream.extend(|flow| {
-            let results = if ordered {
-                flow.par_map(&pool, in_flight, work)
-            } else {
-                flow.par_map_unordered(&pool, in_flight, work)
-            };
-            Ok(results?.try_map(|result| result))
-        })
-    };
-    // SAFETY: the caller's promise.
-    unsafe { add_mapper(stream, map, stage, add) }
-}
-
-/// Like weir_stream_map, on all the workers of `pool` at once, with the results in order. At most
-/// `in_flight` items are in this stage, counting results that wait for their turn.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn weir_stream_par_map(
-    stream: *mut weir_stream_t,
-    pool: *mut pool_t,
-    in_flight: usize,
-    map: weir_map_fn,
-    stage: *const weir_stage_t,
-) -> c_int {
-    // SAFETY: the user vouches for the arguments.
-    guard(|| unsafe { par_map(stream, pool, in_flight, map, stage, true) })
-}
-
-/// Like weir_stream_par_map, but no result waits for an earlier one.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn weir_stream_par_map_unordered(
-    stream: *mut weir_stream_t,
-    pool: *mut pool_t,
-    in_flight: usize,
-    map: weir_map_fn,
-    stage: *const weir_stage_t,
-) -> c_int {
-    // SAFETY: the user vouches for the arguments.
-    guard(|| unsafe { par_map(stream, pool, in_flight, map, stage, false) })
+        // SAFETY: the user gave this function for this context.
+        let hook = move || scope.call(|| unsafe { hook(context.get()) });
+        stream.extend(|flow| Ok(flow.on_cancel(hook)))?;
+        stage.join(&stream.strand.scope);
+        Ok(())
+    })
 }

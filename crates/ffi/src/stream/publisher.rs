@@ -196,7 +196,8 @@ pub unsafe extern "C" fn weir_stream_from_publisher(
 }
 
 /// Publishes an item, and waits until each subscriber whose policy is WEIR_BLOCK has room for it.
-/// Gives EPIPE if the publisher is closed before any of them has taken it.
+/// Gives EPIPE if the publisher is closed before any of them has taken it. Inside the publisher's
+/// own `discard` it gives EAGAIN rather than have the item discarded in turn.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn weir_publisher_submit(
     publisher: *mut weir_publisher_t,
@@ -226,8 +227,9 @@ pub unsafe extern "C" fn weir_publisher_offer(
             Wait::Forever => hot.submit(item),
         };
         let report = report.map_err(|closed| {
+            let is_closed = weir_stream::raw::is_closed(&closed);
             closed.into_inner().take();
-            Errno::PIPE
+            if is_closed { Errno::PIPE } else { Errno::AGAIN }
         })?;
         if !dropped.is_null() {
             // SAFETY: the user gave this pointer to be written.

@@ -1,7 +1,7 @@
 //! When a user's contexts may be freed: whatever can still cause a callback holds their scope, and
 //! the scope calls every `release` when the last of those has gone.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::task::Waker;
 
 use super::handle::weir_release_fn;
@@ -14,6 +14,8 @@ pub(super) struct Scope {
     pub(super) called: Mark,
     /// From every callback to whatever the user learns the end from.
     pub(super) returned: Mark,
+    /// The scope of the stream that this one's was merged into, which this keeps open.
+    whole: OnceLock<Arc<Scope>>,
 }
 
 #[derive(Default)]
@@ -33,6 +35,7 @@ impl Scope {
             ending: Mutex::default(),
             called: Mark::released(),
             returned: closed,
+            whole: OnceLock::new(),
         })
     }
 
@@ -54,16 +57,29 @@ impl Scope {
     /// Runs a callback that may overlap with others.
     #[inline]
     pub(super) fn call<R>(&self, callback: impl FnOnce() -> R) -> R {
-        self.called.acquire();
+        let whole = self.outermost();
+        whole.called.acquire();
         let result = callback::call(callback);
-        self.returned.release();
+        whole.returned.release();
         result
+    }
+
+    #[inline]
+    fn outermost(&self) -> &Self {
+        let mut scope = self;
+        while let Some(whole) = scope.whole.get() {
+            scope = whole;
+        }
+        scope
     }
 }
 
 impl Drop for Scope {
     fn drop(&mut self) {
         self.returned.acquire();
+        if let Some(whole) = self.whole.get() {
+            whole.returned.release();
+        }
         let Ending { releases, watcher } = std::mem::take(&mut *self.ending());
         for (release, context) in releases {
             if let Some(release) = release {
@@ -79,23 +95,45 @@ impl Drop for Scope {
 #[derive(Clone)]
 pub(super) struct Strand {
     pub(super) scope: Arc<Scope>,
-    turn: Mark,
+    turn: Arc<Turn>,
+}
+
+struct Turn {
+    mark: Mark,
+    /// That of the strand which this one was merged into.
+    whole: OnceLock<Arc<Turn>>,
 }
 
 impl Strand {
     pub(super) fn new(scope: Arc<Scope>) -> Self {
         Self {
             scope,
-            turn: Mark::new(),
+            turn: Arc::new(Turn {
+                mark: Mark::new(),
+                whole: OnceLock::new(),
+            }),
         }
+    }
+
+    /// Makes `part`, which has not run yet, a part of this strand and its scope.
+    pub(super) fn absorb(&self, part: &Self) {
+        let mut releases = std::mem::take(&mut part.scope.ending().releases);
+        self.scope.ending().releases.append(&mut releases);
+        self.scope.called.release();
+        part.scope.whole.get_or_init(|| Arc::clone(&self.scope));
+        part.turn.whole.get_or_init(|| Arc::clone(&self.turn));
     }
 
     /// Runs a callback that comes after the strand's earlier ones.
     #[inline]
     pub(super) fn call<R>(&self, callback: impl FnOnce() -> R) -> R {
-        self.turn.acquire();
+        let mut turn = &*self.turn;
+        while let Some(whole) = turn.whole.get() {
+            turn = whole;
+        }
+        turn.mark.acquire();
         let result = self.scope.call(callback);
-        self.turn.release();
+        turn.mark.release();
         result
     }
 }

@@ -154,6 +154,47 @@ static void producers(void) {
     weir_queue_free(queue);
 }
 
+static long by_key[3];
+
+static uint64_t key_of(void *item, void *context) {
+    (void)context;
+    return (uint64_t)*(long *)item % 3;
+}
+
+static int add_by_key(void *item, void **result, void *context) {
+    by_key[key_of(item, context)]++;
+    *result = item;
+    return 0;
+}
+
+/* The first attempt writes to the item, and the second reads that. */
+static int fail_once(void *item, void **result, void *context) {
+    if ((*(long *)item += 3000) < 6000) return 1;
+    *(long *)item -= 6000;
+    return add_by_key(item, result, context);
+}
+
+static int make_some(void **item, void *context) {
+    return made < 300 ? make(item, context) : WEIR_END;
+}
+
+/* The generators of both sides share `made`, and each key has a plain count. */
+static void merged_and_keyed(void) {
+    weir_retry_t retry = {sizeof retry, 2, 1, 1000, NULL, NULL, key_of};
+    for (int retries = 0; retries < 2; retries++) {
+        weir_stream_t *stream, *other;
+        made = sum = 0;
+        OK(weir_stream_generate(make_some, &cells, &stream));
+        OK(weir_stream_generate(make_some, &cells, &other));
+        OK(weir_stream_merge(stream, other));
+        OK(weir_stream_publish_on(stream, &pool, 4));
+        OK(retries ? weir_stream_retry(stream, &pool, 8, &retry, fail_once, &cells)
+                   : weir_stream_par_map_by_key(stream, &pool, 8, key_of, add_by_key, &cells));
+        OK(weir_stream_for_each(stream, add, NULL, NULL));
+        CHECK(sum == 45150 && by_key[1] == 100 + 100 * retries);
+    }
+}
+
 static int write_together(void *item, void **result, void *context) {
     (void)context;
     advance();
@@ -174,6 +215,18 @@ static void race_in_par_map(void) {
     weir_stream_t *stream;
     OK(weir_stream_range(0, 2, &stream));
     OK(weir_stream_par_map(stream, &pool, 2, write_together, NULL));
+    OK(weir_stream_for_each(stream, ignore, NULL, NULL));
+}
+
+static uint64_t own_key(void *item, void *context) {
+    (void)context;
+    return (uint64_t)NUMBER(item);
+}
+
+static void race_between_keys(void) {
+    weir_stream_t *stream;
+    OK(weir_stream_range(0, 2, &stream));
+    OK(weir_stream_par_map_by_key(stream, &pool, 2, own_key, write_together, NULL));
     OK(weir_stream_for_each(stream, ignore, NULL, NULL));
 }
 
@@ -205,8 +258,11 @@ int main(int argc, char **argv) {
         RUN(for_each);
         RUN(subscriber);
         RUN(producers);
+        RUN(merged_and_keyed);
     } else if (strcmp(argv[1], "race_in_par_map") == 0) {
         RUN(race_in_par_map);
+    } else if (strcmp(argv[1], "race_between_keys") == 0) {
+        RUN(race_between_keys);
     } else if (strcmp(argv[1], "write_after_publish") == 0) {
         RUN(write_after_publish);
     }

@@ -1,35 +1,25 @@
-//! The list of subscribers, and how one item reaches them all.
+//! The list of subscribers, and the counts of what was published to them.
 //!
 //! A producer takes a snapshot of the list and holds no lock after that. Waiting producers sleep on
 //! the subscribers' own queues, each with its item, so there is no hidden queue and a close, which
 //! closes those queues, releases them at once.
+//!
+//! A drop handler may publish, and what it publishes may be dropped in turn. To end that, a handler's
+//! item that no subscriber has room for is handed back, as a queue would do. If some take it, the
+//! others' handlers get their copies, and whatever those publish is handed back at once.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::task::{Context, Poll, Waker};
 
 use parking_lot::Mutex;
-use weir_queue::raw::{self, Parker, SendPoller, Timeout};
-use weir_queue::{Builder, DropReason, Overflow, Refusal};
+use weir_queue::raw::{self, Section, Timeout};
+use weir_queue::{Builder, DropReason};
 
+use super::round::{Round, Tap, Taps};
 use super::{Closed, Report};
-use crate::buffer::{Intake, Outlet, channel};
+use crate::buffer::{Outlet, channel};
 use crate::pull::End;
-use crate::{BuildError, Error, Monitor};
-
-/// The publisher's end of one subscriber's buffer.
-struct Tap<T, E> {
-    intake: Intake<T, E>,
-    monitor: Monitor,
-}
-
-impl<T, E> Tap<T, E> {
-    fn is_open(&self) -> bool {
-        !self.intake.sender().is_closed()
-    }
-}
-
-type Taps<T, E> = Arc<Vec<Arc<Tap<T, E>>>>;
+use crate::{BuildError, Monitor};
 
 struct State<T, E> {
     /// Those that have closed are removed when a producer meets one, or when the list is full.
@@ -42,117 +32,10 @@ pub(super) struct Hub<T, E> {
     /// Relaxed: these counts order nothing.
     published: AtomicU64,
     unheard: AtomicU64,
-}
-
-/// One subscriber's copy of an item, with that subscriber's place in the snapshot.
-type Parcel<T> = (usize, T);
-
-/// An item on its way to the subscribers of one snapshot.
-pub(super) struct Round<T, E> {
-    taps: Taps<T, E>,
-    report: Report,
-    /// Copies whose buffers were full.
-    full: Vec<Parcel<T>>,
-    /// Such copies once they are in line for room.
-    waiting: Vec<(usize, SendPoller<T>, Option<T>)>,
-    /// Copies whose buffers were closed; without subscribers, the item itself.
-    refused: Vec<Parcel<T>>,
-}
-
-impl<T, E> Round<T, E> {
-    fn send(&mut self, (place, item): Parcel<T>, timeout: Timeout) {
-        let intake = &self.taps[place].intake;
-        let policy = raw::overflow(intake.sender());
-        // A try call may say "full" while the consumer is preempted, which must not end its stream.
-        let timeout = if policy == Overflow::Fail {
-            Timeout::Forever
-        } else {
-            timeout
-        };
-        let refused = match raw::offer(intake.sender(), item, timeout) {
-            Ok(dropped) => {
-                self.report.accepted += usize::from(dropped == 0 || policy != Overflow::DropNewest);
-                self.report.dropped += dropped;
-                return;
-            }
-            Err(refused) => refused,
-        };
-        let (kind, item) = (refused.kind(), refused.into_inner());
-        let error = match kind {
-            Refusal::Closed => return self.refused.push((place, item)),
-            Refusal::TooHeavy => Error::TooHeavy,
-            _ if policy == Overflow::Fail => Error::Overflow,
-            _ => return self.full.push((place, item)),
-        };
-        self.discard((place, item), DropReason::Overflow);
-        self.taps[place].intake.close(Err(error));
-    }
-
-    fn discard(&mut self, (place, item): Parcel<T>, reason: DropReason) {
-        self.report.dropped += 1;
-        raw::discard(self.taps[place].intake.sender(), item, reason);
-    }
-
-    /// Offers the copies that found no room again, each as soon as its own buffer has some, and
-    /// says how many are left. `waker` is woken when it is worth calling again.
-    pub(super) fn poll(&mut self, waker: &Waker) -> usize {
-        for (place, item) in self.full.drain(..) {
-            let poller = SendPoller::new(self.taps[place].intake.sender().clone());
-            self.waiting.push((place, poller, Some(item)));
-        }
-        let mut context = Context::from_waker(waker);
-        self.waiting.retain_mut(|(place, poller, slot)| {
-            let Poll::Ready(sent) = poller.poll_send(&mut context, slot) else {
-                return true;
-            };
-            self.report.accepted += usize::from(sent.is_ok());
-            let refused = if sent == Err(Refusal::Closed) {
-                &mut self.refused
-            } else {
-                &mut self.full
-            };
-            refused.extend(slot.take().map(|item| (*place, item)));
-            false
-        });
-        self.waiting.len()
-    }
-
-    /// Whether some subscriber has yet to make room.
-    pub(super) fn is_held_up(&self) -> bool {
-        !self.full.is_empty() || !self.waiting.is_empty()
-    }
-
-    /// Takes the copies that have found no room.
-    fn take_undelivered(&mut self) -> Vec<Parcel<T>> {
-        for (place, mut poller, mut slot) in self.waiting.drain(..) {
-            poller.cancel(&mut slot);
-            self.full.extend(slot.map(|item| (place, item)));
-        }
-        std::mem::take(&mut self.full)
-    }
-
-    fn wait(&mut self, timeout: Timeout) {
-        // One buffer is waited for in the queue's own way, which wakes for many slots at a time.
-        if self.full.len() > 1 {
-            let mut parker = Parker::default();
-            while self.poll(parker.waker()) > 1 && parker.spin_then_park(timeout.deadline()) {}
-        }
-        self.take_undelivered()
-            .into_iter()
-            .for_each(|copy| self.send(copy, timeout));
-    }
-
-    fn give_up(&mut self, reason: DropReason) {
-        self.take_undelivered()
-            .into_iter()
-            .for_each(|copy| self.discard(copy, reason));
-    }
-}
-
-impl<T, E> Drop for Round<T, E> {
-    fn drop(&mut self) {
-        self.give_up(DropReason::Cancelled);
-    }
+    /// Entered for each publish, since the handlers and destructors that it calls may publish too.
+    publishing: Section,
+    /// Entered for a publish that one of those makes.
+    republishing: Section,
 }
 
 impl<T, E: Clone> Hub<T, E> {
@@ -165,6 +48,8 @@ impl<T, E: Clone> Hub<T, E> {
             state,
             published: AtomicU64::new(0),
             unheard: AtomicU64::new(0),
+            publishing: Section::default(),
+            republishing: Section::default(),
         }
     }
 
@@ -179,9 +64,12 @@ impl<T, E: Clone> Hub<T, E> {
         }
     }
 
+    fn taps(&self) -> Taps<T, E> {
+        Arc::clone(&self.state.lock().taps)
+    }
+
     pub(super) fn monitors(&self) -> Vec<Monitor> {
-        let taps = Arc::clone(&self.state.lock().taps);
-        taps.iter()
+        (self.taps().iter())
             .filter(|tap| tap.is_open())
             .map(|tap| tap.monitor.clone())
             .collect()
@@ -227,7 +115,7 @@ impl<T: Clone + Send + 'static, E: Clone> Hub<T, E> {
             return Ok(outlet);
         }
         let taps = Arc::make_mut(&mut state.taps);
-        taps.push(Arc::new(Tap { intake, monitor }));
+        taps.push(Tap::new(intake, monitor));
         let is_full = taps.len() == taps.capacity();
         drop(state);
         if is_full {
@@ -236,33 +124,40 @@ impl<T: Clone + Send + 'static, E: Clone> Hub<T, E> {
         Ok(outlet)
     }
 
-    /// Gives the item to every subscriber that has room now. The last gets the original.
+    /// Gives the item to every subscriber that has room now.
     pub(super) fn begin(&self, item: T) -> Round<T, E> {
-        let taps = Arc::clone(&self.state.lock().taps);
-        let mut round = Round {
-            taps,
-            report: Report::default(),
-            full: Vec::new(),
-            waiting: Vec::new(),
-            refused: Vec::new(),
-        };
-        let Some(last) = round.taps.len().checked_sub(1) else {
-            round.refused.push((0, item));
-            return round;
-        };
-        for place in 0..last {
-            round.send((place, item.clone()), Timeout::NoWait);
-        }
-        round.send((last, item), Timeout::NoWait);
-        round
+        Round::begin(self.taps(), item)
     }
 
     pub(super) fn publish(&self, item: T, timeout: Timeout) -> Result<Report, Closed<T>> {
-        let mut round = self.begin(item);
-        if timeout != Timeout::NoWait && round.is_held_up() {
-            round.wait(timeout.started());
+        if self.republishing.is_entered() {
+            return Err(self.refusal(item));
         }
-        self.finish(round)
+        let taps = self.taps();
+        let in_handler = self.publishing.is_entered()
+            || taps
+                .iter()
+                .any(|tap| raw::is_discarding(tap.intake.sender()));
+        let section = if in_handler {
+            &self.republishing
+        } else {
+            &self.publishing
+        };
+        section.enter(|| {
+            let mut round = Round::begin(taps, item);
+            if timeout != Timeout::NoWait && round.is_held_up() {
+                round.wait(timeout.started());
+            }
+            match in_handler.then(|| round.take_back()).flatten() {
+                Some(item) => Err(self.refusal(item)),
+                None => self.finish(round),
+            }
+        })
+    }
+
+    fn refusal(&self, item: T) -> Closed<T> {
+        let is_closed = self.state.lock().end.is_some();
+        Closed { item, is_closed }
     }
 
     /// Settles the copies that no buffer took.
@@ -273,7 +168,7 @@ impl<T: Clone + Send + 'static, E: Clone> Hub<T, E> {
         if refused.len() >= round.taps.len().max(1) {
             refused.sort_unstable_by_key(|&(place, _)| place);
             if let Some((_, original)) = refused.pop().filter(|_| is_closed) {
-                return Err(Closed(original));
+                return Err(self.refusal(original));
             }
             self.unheard.fetch_add(1, Relaxed);
             round.report.dropped = 1;

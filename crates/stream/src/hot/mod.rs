@@ -1,6 +1,7 @@
 //! Publishers that send each item to many subscribers, each through a queue of its own.
 
 mod hub;
+mod round;
 mod shared;
 
 use std::convert::Infallible;
@@ -23,6 +24,9 @@ use crate::{BuildError, Error, Flow, Monitor, Publisher, Subscriber};
 ///
 /// Each subscriber has its own buffer and policy, and sees one producer's items in order. Clones
 /// are the same publisher; dropping the last one closes it.
+///
+/// A subscriber's drop handler may publish. If no subscriber has room, the item is handed back as
+/// [`Closed`] and not dropped, which would call the handler again.
 ///
 /// ```
 /// use weir_stream::{Flow, HotPublisher};
@@ -173,19 +177,26 @@ pub struct Report {
     pub dropped: usize,
 }
 
-/// The publisher is closed. This holds the item.
-pub struct Closed<T>(T);
+/// The publisher is closed, or has no room for what one of its own drop handlers publishes. This
+/// holds the item.
+pub struct Closed<T> {
+    item: T,
+    pub(crate) is_closed: bool,
+}
 
 impl<T> Closed<T> {
     /// The item that was not published.
     pub fn into_inner(self) -> T {
-        self.0
+        self.item
     }
 }
 
 impl<T> fmt::Display for Closed<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("the publisher is closed")
+        f.write_str(match self.is_closed {
+            true => "the publisher is closed",
+            false => "the publisher has no room for an item from its own drop handler",
+        })
     }
 }
 
@@ -225,6 +236,6 @@ impl<T, E> Flow for Feed<T, E> {
     }
 
     fn setting(&self) -> Setting {
-        Setting::default()
+        self.outlet.setting()
     }
 }

@@ -11,7 +11,8 @@ use weir_queue::Builder;
 use weir_queue::raw::contain;
 
 use super::Feed;
-use super::hub::{Hub, Round};
+use super::hub::Hub;
+use super::round::Round;
 use crate::error::guard;
 use crate::pull::{Step, UNLIMITED, Upstream, break_if, opaque_debug};
 use crate::task::{Job, Next, Slice, Task};
@@ -69,7 +70,8 @@ impl<T: Clone + Send + 'static, E: Clone + Send + 'static> Shared<T, E> {
         upstream: impl Flow<Item = T, Error = E> + Send + 'static,
         pool: &Submitter,
     ) -> Self {
-        let (hub, task) = (Arc::new(Hub::new()), Task::new(Some(pool.clone())));
+        let hub = Arc::new(Hub::new());
+        let task = Task::new(Some(pool.clone()), upstream.setting().stops);
         let audience = Arc::new(Audience {
             task,
             members: AtomicUsize::new(0),

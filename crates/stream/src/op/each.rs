@@ -58,6 +58,10 @@ impl<S: Flow, A: Action<S::Item, S::Error>> Flow for Each<S, A> {
     fn setting(&self) -> Setting {
         self.upstream.setting()
     }
+
+    fn is_mid_round(&self) -> bool {
+        self.upstream.is_mid_round()
+    }
 }
 
 pub struct Map<F>(pub(crate) F);
@@ -66,9 +70,10 @@ pub struct MapErr<F>(pub(crate) F);
 pub struct Filter<F>(pub(crate) F);
 pub struct FilterMap<F>(pub(crate) F);
 pub struct Inspect<F>(pub(crate) F);
+pub struct Enumerate(pub(crate) u64);
 pub struct Scan<A, F>(pub(crate) A, pub(crate) F);
 
-opaque_debug!(Each<S, A>, Map<F>, TryMap<F, Case>, MapErr<F>, Filter<F>, FilterMap<F>, Inspect<F>, Scan<A, F>);
+opaque_debug!(Each<S, A>, Map<F>, TryMap<F, Case>, MapErr<F>, Filter<F>, FilterMap<F>, Inspect<F>, Enumerate, Scan<A, F>);
 
 impl<T, E, U, F: FnMut(T) -> U> Action<T, E> for Map<F> {
     type Output = U;
@@ -150,6 +155,21 @@ impl<T, E, F: FnMut(&T)> Action<T, E> for Inspect<F> {
     fn apply(&mut self, item: T) -> Result<Option<T>, E> {
         self.0(&item);
         Ok(Some(item))
+    }
+
+    fn convert(&mut self, error: E) -> E {
+        error
+    }
+}
+
+impl<T, E> Action<T, E> for Enumerate {
+    type Output = (u64, T);
+    type Error = E;
+
+    #[inline]
+    fn apply(&mut self, item: T) -> Result<Option<(u64, T)>, E> {
+        self.0 += 1;
+        Ok(Some((self.0 - 1, item)))
     }
 
     fn convert(&mut self, error: E) -> E {

@@ -20,13 +20,17 @@ impl<T> Handler<T> {
         drop(earlier);
     }
 
+    pub(super) fn cancel(&self, item: T) {
+        self.discard(item, DropReason::Cancelled);
+    }
+
     /// Passes the item on, or else drops it, with no lock held. A panic in either costs no other
     /// item its turn.
     #[cold]
-    pub(super) fn cancel(&self, item: T) {
+    pub(super) fn discard(&self, item: T, reason: DropReason) {
         let handle = self.0.lock().clone();
         contain(|| match handle {
-            Some(handle) => handle(item, DropReason::Cancelled),
+            Some(handle) => handle(item, reason),
             None => drop(item),
         });
     }

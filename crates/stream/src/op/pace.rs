@@ -115,8 +115,8 @@ impl<S: Flow> Flow for LimitRate<S> {
 /// this much, which would otherwise cap the rate at some thousands a second.
 const CATCH_UP: Duration = Duration::from_millis(2);
 
-/// The longest time between items, which keeps every sum of instants in range.
-const YEAR: Duration = Duration::from_secs(365 * 24 * 60 * 60);
+/// The longest time between items or attempts, which keeps every sum of instants in range.
+pub(super) const YEAR: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 
 #[must_use = "a flow does nothing until it is consumed"]
 pub struct Throttle<S> {

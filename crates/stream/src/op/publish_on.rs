@@ -34,6 +34,8 @@ pub struct PublishOn<T, E> {
     batch: u64,
     /// The pool, unless the source could keep its only worker from a subscriber.
     home: Option<Submitter>,
+    /// Whether upstream may keep the queue empty for ever.
+    may_idle: bool,
     dropped: Arc<Handler<T>>,
 }
 
@@ -50,7 +52,8 @@ impl<T: Send + 'static, E: Send + 'static> PublishOn<T, E> {
             .capacity(BuildError::if_zero(prefetch, "the prefetch")?)
             .on_drop(move |item, _| handler.cancel(item));
         let (intake, outlet) = channel(queue)?;
-        let has_room = !upstream.setting().may_block || weir_pool::raw::max_workers(pool) > 1;
+        let setting = upstream.setting();
+        let has_room = !setting.may_block || weir_pool::raw::max_workers(pool) > 1;
         let credit = Arc::new(AtomicU64::new(0));
         let pump = Pump {
             upstream: Some(upstream),
@@ -60,13 +63,14 @@ impl<T: Send + 'static, E: Send + 'static> PublishOn<T, E> {
             dropped: Arc::clone(&dropped),
         };
         Ok(Self {
-            task: CancelOnDrop(Task::new(Some(pool.clone()))),
+            task: CancelOnDrop(Task::new(Some(pool.clone()), setting.stops)),
             pump: Some(Box::new(pump)),
             outlet,
             credit,
             taken: 0,
             batch: prefetch.div_ceil(2) as u64,
             home: has_room.then(|| pool.clone()),
+            may_idle: setting.may_idle || setting.may_block,
             dropped,
         })
     }
@@ -124,6 +128,8 @@ impl<T, E> Flow for PublishOn<T, E> {
         Setting {
             pool: self.home.clone(),
             may_block: false,
+            may_idle: self.may_idle && self.outlet.setting().may_idle,
+            stops: vec![self.task.0.stop().clone()],
         }
     }
 }
@@ -172,6 +178,8 @@ impl<S: Flow<Item: Send, Error: Send> + Send> Job for Pump<S> {
         match step {
             Ok(Step::More) => Next::Again,
             Ok(Step::Pending) => Next::Wait,
+            // A source that the cancel has woken has not come to its own end.
+            Ok(Step::Done(_)) if task.is_cancelled() => Next::Done,
             Ok(Step::Done(end)) => self.end(end),
             Err(panic) => self.end(Err(panic)),
         }

@@ -8,12 +8,24 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::task::{Wake, Waker};
 
 use crate::pull::{Setting, Sink, Step, break_if, opaque_debug};
+use crate::stop::Stop;
 use crate::{Error, Flow};
 
 #[must_use = "a flow does nothing until it is consumed"]
 pub struct Take<S> {
-    pub(crate) upstream: S,
-    pub(crate) left: u64,
+    upstream: S,
+    left: u64,
+    stops: Vec<Stop>,
+}
+
+impl<S: Flow> Take<S> {
+    pub(crate) fn new(upstream: S, count: u64) -> Self {
+        Self {
+            stops: upstream.setting().stops,
+            upstream,
+            left: count,
+        }
+    }
 }
 
 impl<S: Flow> Flow for Take<S> {
@@ -22,12 +34,20 @@ impl<S: Flow> Flow for Take<S> {
 
     #[inline]
     fn pull(&mut self, waker: &Waker, demand: u64, mut sink: impl Sink<S::Item>) -> Step<S::Error> {
-        let Self { upstream, left } = self;
+        let Self {
+            upstream,
+            left,
+            stops,
+        } = self;
         if *left == 0 {
             return Step::Done(Ok(()));
         }
         let step = upstream.pull(waker, demand.min(*left), |item| {
             *left -= 1;
+            if *left == 0 {
+                // Upstream is dropped only after the consumer has dealt with this item.
+                stops.iter().for_each(Stop::raise);
+            }
             sink(item)?;
             break_if(*left == 0)
         });
@@ -36,6 +56,10 @@ impl<S: Flow> Flow for Take<S> {
 
     fn setting(&self) -> Setting {
         self.upstream.setting()
+    }
+
+    fn is_mid_round(&self) -> bool {
+        self.upstream.is_mid_round()
     }
 }
 
@@ -106,5 +130,9 @@ impl<S: Flow, G: Flow<Error = Infallible>> Flow for TakeUntil<S, G> {
 
     fn setting(&self) -> Setting {
         self.upstream.setting()
+    }
+
+    fn is_mid_round(&self) -> bool {
+        self.upstream.is_mid_round()
     }
 }

@@ -219,8 +219,8 @@ impl<T, E> Flow for FromPublisher<T, E> {
     fn setting(&self) -> Setting {
         // A publisher may make its items inside `request`.
         Setting {
-            pool: None,
             may_block: true,
+            ..self.outlet.setting()
         }
     }
 }

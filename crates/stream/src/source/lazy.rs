@@ -78,13 +78,14 @@ impl<I: Iterator> Flow for FromIter<I> {
 
     fn setting(&self) -> Setting {
         Setting {
-            pool: None,
             may_block: self.may_block,
+            ..Setting::default()
         }
     }
 }
 
-/// The items of a [`Stream`], which is polled only on demand. A broker's client plugs in here.
+/// The items of a [`Stream`], which is polled only on demand. What that stream has read ahead is
+/// lost when the flow is cancelled or [stopped](Flow::take_until).
 ///
 /// It is polled on the consumer's thread or task, so one that needs a runtime works wherever the
 /// consumer is inside that runtime. Before a [`publish_on`](Flow::publish_on) it is polled on that
@@ -126,6 +127,6 @@ impl<S: Stream> Flow for FromStream<S> {
     }
 
     fn setting(&self) -> Setting {
-        Setting::default()
+        Setting::idle_if(true)
     }
 }

@@ -84,7 +84,7 @@ impl<T> Flow for FromQueue<T> {
     }
 
     fn setting(&self) -> Setting {
-        Setting::default()
+        Setting::idle_if(!self.receiver().is_closed())
     }
 }
 

@@ -202,16 +202,24 @@ fn a_cancel_gives_each_input_and_result_to_its_handler() {
 
 #[test]
 fn results_behind_an_error_go_to_the_handler() {
-    let (pool, results) = (pool(1), Log::new());
+    let (pool, results, started) = (pool(2), Log::new(), Arc::new(Barrier::new(2)));
     let result = results.writer();
-    let flow = range(0..4)
-        .par_map(&pool, 8, |n| if n == 1 { panic!("boom") } else { n })
+    // Item 1 fails only once the other worker has started 4.
+    let flow = range(0..5)
+        .par_map(&pool, 8, move |n| {
+            if n == 1 || n == 4 {
+                started.wait();
+            }
+            assert!(n != 1, "boom");
+            n
+        })
         .unwrap()
         .on_drop(|_, _| {}, move |n, _| result(n));
     let probe = Probe::on(flow);
+    probe.request(5).expect([0]).expect_error(panicked("boom"));
     pool.wait_timeout(PATIENCE).unwrap();
-    probe.request(4).expect([0]).expect_error(panicked("boom"));
-    assert_eq!(results.entries(), [2, 3]);
+    assert!(results.entries().contains(&4));
+    assert!(results.entries().iter().all(|&n| n > 1));
 }
 
 #[test]

@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 use weir_pool::Pool;
 use weir_stream::{BoxFlow, Error, Flow, Overflow, from_iter, from_publisher, range};
 
@@ -27,6 +26,12 @@ enum Op {
     PublishOn,
     ParMap,
     Republish,
+    Enumerate,
+    OnCancel,
+    MapAsync,
+    TryMapAsync,
+    TryParMap,
+    OneKey,
 }
 
 use Op::*;
@@ -47,10 +52,20 @@ const OPS: &[Op] = &[
     PublishOn,
     ParMap,
     Republish,
+    Enumerate,
+    OnCancel,
+    MapAsync,
+    TryMapAsync,
+    TryParMap,
+    OneKey,
 ];
 
 fn mix(state: u64, n: u64) -> u64 {
     state.wrapping_mul(31).wrapping_add(n)
+}
+
+fn check(n: u64, k: u64) -> Result<u64, u64> {
+    if n % 97 == k * 10 { Err(n) } else { Ok(n) }
 }
 
 fn running(state: &mut u64, n: u64) -> u64 {
@@ -75,9 +90,7 @@ fn apply(flow: BoxFlow<u64, u64>, op: Op, k: u64, pool: &Pool) -> BoxFlow<u64, u
         Filter => flow.filter(move |n| n % (k + 1) != 0).boxed(),
         Scan => flow.scan(0, running).boxed(),
         Take => flow.take((k - 1) * 20).boxed(),
-        FailAt => flow
-            .try_map(move |n| if n % 97 == k * 10 { Err(n) } else { Ok(n) })
-            .boxed(),
+        FailAt => flow.try_map(move |n| check(n, k)).boxed(),
         FlatMap => flow
             .flat_map(|n| typed(range(0..n % 3).map(move |i| n ^ i)))
             .boxed(),
@@ -105,6 +118,30 @@ fn apply(flow: BoxFlow<u64, u64>, op: Op, k: u64, pool: &Pool) -> BoxFlow<u64, u
             .unwrap()
             .boxed(),
         Republish => from_publisher(flow, size).unwrap().boxed(),
+        Enumerate => flow.enumerate().map(|(index, n)| mix(index, n)).boxed(),
+        OnCancel => flow.on_cancel(|| {}).boxed(),
+        MapAsync => {
+            let call = move |n| async move {
+                yields(n as u32 % 4).await;
+                mix(n, k)
+            };
+            flow.map_async(size, call).unwrap().boxed()
+        }
+        TryMapAsync => {
+            let call = move |n| async move {
+                yields(n as u32 % 4).await;
+                check(n, k)
+            };
+            flow.try_map_async(size, call).unwrap().boxed()
+        }
+        TryParMap => flow
+            .try_par_map(pool, size * size, move |n| check(n, k))
+            .unwrap()
+            .boxed(),
+        OneKey => flow
+            .try_par_map_by_key(pool, size, |_| (), move |n| check(n, k))
+            .unwrap()
+            .boxed(),
     }
 }
 
@@ -114,20 +151,24 @@ type Outcome = (Vec<u64>, Option<u64>);
 fn model((items, error): Outcome, op: Op, k: u64) -> Outcome {
     let each = items.iter().copied();
     let items = match op {
-        Map | ParMap => each.map(|n| mix(n, k)).collect(),
+        Enumerate => (0..).zip(each).map(|(index, n)| mix(index, n)).collect(),
+        Map | ParMap | MapAsync => each.map(|n| mix(n, k)).collect(),
         Filter => each.filter(|n| n % (k + 1) != 0).collect(),
         Scan => each.scan(0, |state, n| Some(running(state, n))).collect(),
         Take if items.len() as u64 >= (k - 1) * 20 => {
             return (each.take((k as usize - 1) * 20).collect(), None);
         }
-        FailAt => match items.iter().position(|n| n % 97 == k * 10) {
-            Some(at) => return (items[..at].to_vec(), Some(items[at])),
-            None => items,
-        },
+        FailAt | TryMapAsync | TryParMap | OneKey => {
+            match items.iter().position(|&n| check(n, k).is_err()) {
+                Some(at) => return (items[..at].to_vec(), Some(items[at])),
+                None => items,
+            }
+        }
         FlatMap => each.flat_map(|n| (0..n % 3).map(move |i| n ^ i)).collect(),
         Zip => each.zip(k..).map(|(a, b)| mix(a, b)).collect(),
         Chunks => items.chunks(k as usize).map(digest).collect(),
-        Take | MergeEmpty | WeighedChunks | LimitRate | Buffer | PublishOn | Republish => items,
+        Take | MergeEmpty | WeighedChunks | LimitRate | Buffer | PublishOn | Republish
+        | OnCancel => items,
     };
     (items, error)
 }
@@ -165,17 +206,7 @@ fn consume(flow: BoxFlow<u64, u64>, requests: &[(u64, bool)]) -> Outcome {
 
 #[test]
 fn random_chains_equal_iterators() {
-    let seed = std::env::var("WEIR_SEED").map_or(1, |seed| seed.parse::<u8>().unwrap());
-    let config = Config {
-        cases: 600,
-        failure_persistence: None,
-        max_shrink_time: 10_000,
-        ..Config::default()
-    };
-    let mut runner = TestRunner::new_with_rng(
-        config,
-        TestRng::from_seed(RngAlgorithm::ChaCha, &[seed; 32]),
-    );
+    let mut runner = seeded(1000);
     let pools = [pool(1), pool(3)];
     let chain = prop::collection::vec((prop::sample::select(OPS), 1..9_u64), 0..7);
     let requests = prop::collection::vec((prop_oneof![1..4_u64, 1..700_u64], any::<bool>()), 1..5);

@@ -4,11 +4,13 @@ use std::convert::Infallible;
 use std::fmt::Debug;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Condvar, Mutex};
+use std::task::Poll;
 use std::time::{Duration, Instant};
 use std::{panic, thread};
 
+use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 use weir_pool::Pool;
-use weir_stream::{Error, Publisher, Subscriber, Subscription};
+use weir_stream::{Error, Flow, Publisher, Retry, Subscriber, Subscription};
 
 /// Longer than anything here takes on a machine that is heavily loaded.
 pub const PATIENCE: Duration = Duration::from_secs(60);
@@ -64,6 +66,7 @@ impl Gate {
 }
 
 /// A list that closures on any thread add to.
+#[derive(Clone)]
 pub struct Log<T>(Arc<Mutex<Vec<T>>>);
 
 impl<T: Clone + Send> Log<T> {
@@ -181,6 +184,10 @@ impl<T: Send + 'static, E: Send + 'static> Probe<T, E> {
         self
     }
 
+    pub fn subscription(&self) -> Arc<dyn Subscription> {
+        Arc::clone(&self.subscription)
+    }
+
     pub fn cancel(&self) {
         self.subscription.cancel();
     }
@@ -239,4 +246,46 @@ pub fn panicked<E>(message: &str) -> Error<E> {
 /// For `try_map`: passes the numbers below `limit`, and fails with the first that is not.
 pub fn below(limit: u32) -> impl Fn(u32) -> Result<u32, u32> + Send + Sync {
     move |n| if n < limit { Ok(n) } else { Err(n) }
+}
+
+/// Gives a flow that cannot fail the error type of `below`.
+pub fn fallible<S: Flow<Error = Infallible>>(flow: S) -> impl Flow<Item = S::Item, Error = u32> {
+    flow.map_err(|never| match never {})
+}
+
+/// So many attempts, with waits that are as short as can be.
+pub fn at_once(attempts: u32) -> Retry {
+    Retry::new(attempts, Duration::from_nanos(1), Duration::from_micros(50)).unwrap()
+}
+
+/// Two attempts, with a wait that outlasts any test.
+pub fn much_later() -> Retry {
+    Retry::new(2, 100 * PATIENCE, 100 * PATIENCE).unwrap()
+}
+
+/// A future that has to be polled `times` more often before it is ready.
+pub fn yields(mut times: u32) -> impl Future<Output = ()> {
+    std::future::poll_fn(move |context| {
+        if times == 0 {
+            return Poll::Ready(());
+        }
+        times -= 1;
+        context.waker().wake_by_ref();
+        Poll::Pending
+    })
+}
+
+/// A runner of `cases` random cases, which are the same for the same `WEIR_SEED`.
+pub fn seeded(cases: u32) -> TestRunner {
+    let seed = std::env::var("WEIR_SEED").map_or(1, |seed| seed.parse::<u8>().unwrap());
+    let config = Config {
+        cases,
+        failure_persistence: None,
+        max_shrink_time: 10_000,
+        ..Config::default()
+    };
+    TestRunner::new_with_rng(
+        config,
+        TestRng::from_seed(RngAlgorithm::ChaCha, &[seed; 32]),
+    )
 }

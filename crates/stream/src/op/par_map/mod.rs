@@ -1,12 +1,18 @@
-//! The consumer's side of `par_map`: keeps a window of items in flight, and puts results in order.
+//! The consumer's side of `par_map`: keeps a window of items in flight, and delivers their results.
 //!
 //! Waking the consumer costs as much as several short items, so while there is plenty to do it
 //! sleeps until much of the window is finished. An alarm bounds that sleep, so a finished result is
 //! never held back for long by slow items behind it.
 
-mod crew;
+mod inputs;
+mod keys;
+mod options;
+mod runners;
+mod work;
 
-use std::collections::VecDeque;
+use std::convert::Infallible;
+use std::hash::Hash;
+use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::task::Waker;
 use std::time::{Duration, Instant};
@@ -14,136 +20,145 @@ use std::time::{Duration, Instant};
 use weir_pool::Submitter;
 use weir_queue::raw::Alarm;
 
-use self::crew::{Crew, Place, WakeAt};
+use self::keys::{Keys, Lines};
+use self::runners::{Runners, WakeAt};
+use self::work::{Input, Work};
+use super::concurrent::{Outcome, Place, Policy, Window};
+use crate::error::guard;
 use crate::pull::{Downstream, Setting, Sink, Step, Upstream, break_if, opaque_debug};
-use crate::{BuildError, DropReason, Error, Flow};
+use crate::stop::Stop;
+use crate::{BuildError, Error, Flow};
 
 /// The longest that a finished result waits for others to finish. A wake-up takes some microseconds,
 /// so one in this time costs little, and a stream's turn on a worker may delay it as long anyway.
 const LINGER: Duration = Duration::from_millis(1);
 
-/// With fewer unfinished items than this to a lane, too few wake-ups are saved to pay for an alarm.
+/// With fewer unfinished items than this to a runner, too few wake-ups are saved to pay for an alarm.
 const WORTH_LINGERING: usize = 4;
 
 /// While there are results to deliver, the window is refilled only once more than one part in this
 /// many is free. That spreads the cost of a pull over many items, and the rest keeps the pool busy.
 const REFILL_PARTS: usize = 4;
 
-/// Results, in the order in which they will be delivered.
-struct Window<U> {
-    /// `None` is a result that is not finished, ahead of one that is.
-    slots: VecDeque<Option<Result<U, Error>>>,
-    /// How many have been delivered, which is the place of the first slot.
-    delivered: Place,
-    collected: Place,
-    ordered: bool,
-}
-
-impl<U> Window<U> {
-    fn put(&mut self, place: Place, result: Result<U, Error>) {
-        self.collected = self.collected.wrapping_add(1);
-        let index = if self.ordered {
-            place.wrapping_sub(self.delivered)
-        } else {
-            self.slots.len()
-        };
-        if index >= self.slots.len() {
-            self.slots.resize_with(index + 1, || None);
-        }
-        self.slots[index] = Some(result);
-    }
-
-    fn head(&self) -> Option<&Result<U, Error>> {
-        self.slots.front()?.as_ref()
-    }
-
-    /// Takes the first result if it is finished, and is either wanted or an error.
-    fn pop(&mut self, wanted: bool) -> Option<Result<U, Error>> {
-        self.head().filter(|head| wanted || head.is_err())?;
-        self.delivered = self.delivered.wrapping_add(1);
-        self.slots.pop_front()?
-    }
-}
-
-/// A flow whose items are mapped on a pool. See [`Flow::par_map`].
+/// A flow whose items are mapped on a pool, by a step that can fail with `X`. See [`Flow::par_map`].
 #[must_use = "a flow does nothing until it is consumed"]
-pub struct ParMap<S: Flow, U, F> {
+pub struct ParMap<S: Flow, U, F, X = Infallible> {
     upstream: Upstream<S>,
     may_block: bool,
-    limit: usize,
-    /// How many items have been handed out, which is the place of the next.
-    started: Place,
-    next_lane: usize,
-    window: Window<U>,
-    /// `window.collected` when the consumer last went to sleep.
-    collected_at_sleep: Place,
+    window: Window<U, X>,
+    keys: Option<Box<dyn Keys<S::Item>>>,
+    runners: Arc<Runners<S::Item, U, F, X>>,
+    /// Whose queue gets the next input.
+    next_runner: usize,
+    /// Outcomes on their way from the runners to the window.
+    collected: Vec<(Place, Outcome<U, X>)>,
+    /// Makes the step's error the flow's.
+    widen: fn(X) -> S::Error,
+    /// How many items were finished when the consumer last went to sleep.
+    finished_at_sleep: u64,
+    /// Whether the runners may still have the waker from that sleep.
+    has_left_waker: bool,
     alarm: Alarm,
     alarm_time: Option<(Instant, Waker)>,
-    crew: Arc<Crew<S::Item, U, F>>,
 }
 
-opaque_debug!(ParMap<S: Flow, U, F>);
+opaque_debug!(ParMap<S: Flow, U, F, X>);
 
-impl<S: Flow, U, F> ParMap<S, U, F> {
-    pub(crate) fn new(
+impl<S: Flow, U, F: Fn(S::Item) -> U> ParMap<S, U, F> {
+    pub(crate) fn plain(
         upstream: S,
         pool: &Submitter,
         limit: usize,
         ordered: bool,
-        work: F,
+        step: F,
     ) -> Result<Self, BuildError> {
-        let limit = BuildError::if_zero(limit, "the number of items in flight")?;
-        let width = weir_pool::raw::max_workers(pool).clamp(1, limit);
+        let work = Work {
+            step,
+            call: |step, item| Ok(step(item)),
+            policy: Policy::new(),
+        };
+        Self::new(upstream, pool, limit, ordered, work, |never| match never {})
+    }
+}
+
+impl<S: Flow, U, F: Fn(S::Item) -> Result<U, S::Error>> ParMap<S, U, F, S::Error> {
+    pub(crate) fn fallible(
+        upstream: S,
+        pool: &Submitter,
+        limit: usize,
+        ordered: bool,
+        step: F,
+    ) -> Result<Self, BuildError> {
+        let work = Work {
+            step,
+            call: |step, item| step(item),
+            policy: Policy::new(),
+        };
+        Self::new(upstream, pool, limit, ordered, work, |error| error)
+    }
+}
+
+impl<S: Flow, U, F, X> ParMap<S, U, F, X> {
+    fn new(
+        upstream: S,
+        pool: &Submitter,
+        limit: usize,
+        ordered: bool,
+        work: Work<S::Item, U, F, X>,
+        widen: fn(X) -> S::Error,
+    ) -> Result<Self, BuildError> {
+        let window = Window::new(limit, ordered)?;
+        let setting = upstream.setting();
+        let upstream_stop = Stop::before(setting.stops);
         Ok(Self {
-            may_block: upstream.setting().may_block,
             upstream: Upstream::new(upstream),
-            limit,
-            started: 0,
-            next_lane: 0,
-            window: Window {
-                slots: VecDeque::new(),
-                delivered: 0,
-                collected: 0,
-                ordered,
-            },
-            collected_at_sleep: 0,
+            may_block: setting.may_block,
+            window,
+            keys: None,
+            runners: Arc::new(Runners::new(pool, limit, ordered, upstream_stop, work)),
+            next_runner: 0,
+            collected: Vec::new(),
+            widen,
+            finished_at_sleep: 0,
+            has_left_waker: false,
             alarm: Alarm::new(weir_pool::raw::origin(pool)),
             alarm_time: None,
-            crew: Arc::new(Crew::new(pool.clone(), width, work)),
         })
     }
 
-    /// Gives the handlers what is in this stage when the stream is cancelled or fails: `inputs` the
-    /// items that were not started, and `results` what was not delivered. Without them, both are
-    /// dropped. The reason is [`DropReason::Cancelled`].
-    ///
-    /// An item that is running then is finished first, so its result may come on a worker, after
-    /// the stream has ended.
-    pub fn on_drop(
-        self,
-        inputs: impl Fn(S::Item, DropReason) + Send + Sync + 'static,
-        results: impl Fn(U, DropReason) + Send + Sync + 'static,
-    ) -> Self {
-        self.crew.dropped_inputs.set(inputs);
-        self.crew.dropped_results.set(results);
+    /// Keeps the items of each key in order, in a stage that is otherwise unordered.
+    pub(crate) fn by_key<K: Hash + Eq + Send + Sync + 'static>(
+        mut self,
+        key_of: impl Fn(&S::Item) -> K + Send + Sync + 'static,
+    ) -> Self
+    where
+        S::Item: Send + 'static,
+    {
+        self.keys = Some(Box::new(Lines::new(key_of)));
         self
     }
 
-    fn in_flight(&self) -> usize {
-        self.started.wrapping_sub(self.window.delivered)
-    }
-
     fn collect(&mut self, wake: Option<(WakeAt, &Waker)>) {
-        self.crew
-            .collect(wake, |place, result| self.window.put(place, result));
+        if std::mem::replace(&mut self.has_left_waker, wake.is_some()) || wake.is_some() {
+            self.runners.set_waker(wake.map(|(_, waker)| waker.clone()));
+        }
+        self.runners
+            .collect(wake.map(|(at, _)| at), &mut self.collected);
+        if self.keys.is_some() {
+            // Two results of one key may have been in different outboxes.
+            self.collected.sort_by_key(|&(place, _)| place);
+        }
+        for (place, outcome) in self.collected.drain(..) {
+            self.window.finish(place, outcome);
+        }
     }
 
     /// Chooses what to sleep until. It lingers only while results keep coming.
     fn wake_at(&mut self, waker: &Waker) -> WakeAt {
-        let per_lane = self.started.wrapping_sub(self.window.collected) / self.crew.width();
-        let moving = self.window.collected != self.collected_at_sleep;
-        self.collected_at_sleep = self.window.collected;
-        if moving && per_lane >= WORTH_LINGERING {
+        let per_runner = self.window.unfinished() / self.runners.width();
+        let moving = self.window.finished() != self.finished_at_sleep;
+        self.finished_at_sleep = self.window.finished();
+        if moving && per_runner >= WORTH_LINGERING {
             // An alarm that is still to ring is left alone: setting one may wake the timer thread.
             let now = Instant::now();
             let is_set = self
@@ -155,80 +170,98 @@ impl<S: Flow, U, F> ParMap<S, U, F> {
                     self.alarm_time = Some((now + LINGER, waker.clone()));
                 }
                 // The last quarter keeps the runners busy while the consumer wakes.
-                return WakeAt::Count(per_lane - per_lane / 4);
+                return WakeAt::Count(per_runner - per_runner / 4);
             }
         }
-        if self.window.ordered {
-            WakeAt::Item(self.window.delivered)
-        } else {
-            WakeAt::Count(1)
-        }
+        self.window.awaited().map_or(WakeAt::Count(1), WakeAt::Item)
     }
 }
 
-impl<S: Flow, U, F> ParMap<S, U, F>
+impl<S: Flow, U, F, X> ParMap<S, U, F, X>
 where
     S::Item: Send + 'static,
     U: Send + 'static,
-    F: Fn(S::Item) -> U + Send + Sync + 'static,
+    F: Send + Sync + 'static,
+    X: Send + 'static,
 {
     /// Starts items while there is room. Each starts at once, in case the source then waits.
     fn refill(&mut self, waker: &Waker, wanted: bool) -> bool {
-        let room = self.limit - self.in_flight();
-        let results_first = self.may_block && wanted;
         let Self {
             upstream,
-            crew,
-            started,
-            next_lane,
+            window,
+            keys,
+            runners,
+            next_runner,
             ..
         } = self;
-        upstream.pull(waker, room as u64, |item| {
-            crew.push(*next_lane, *started, item);
-            *started = started.wrapping_add(1);
-            *next_lane = if *next_lane + 1 == crew.width() {
-                0
-            } else {
-                *next_lane + 1
+        let stop = &runners.upstream_stop;
+        if stop.is_raised() {
+            upstream.cancel();
+            return false;
+        }
+        let results_first = self.may_block && wanted;
+        let room = window.room() as u64;
+        let mut unkeyed = None;
+        let start = |item| {
+            let input = match keys {
+                None => Some(Input::new(window.start(), item, None)),
+                Some(keys) => match guard(|| keys.line_of(&item)) {
+                    Ok(line) => line.join(window.start(), item),
+                    Err(panic) => {
+                        unkeyed = Some((item, panic));
+                        return ControlFlow::Break(());
+                    }
+                },
             };
-            break_if(results_first && crew.has_results())
-        })
+            if let Some(input) = input {
+                runners.push(*next_runner, input);
+                *next_runner = if *next_runner + 1 == runners.width() {
+                    0
+                } else {
+                    *next_runner + 1
+                };
+            }
+            break_if(stop.is_raised() || (results_first && runners.has_outcomes()))
+        };
+        let progress = stop.around(|| upstream.pull(waker, room, start));
+        if let Some((item, panic)) = unkeyed {
+            runners.discard_input(item);
+            upstream.finish(Err(panic));
+        }
+        progress
     }
 }
 
-impl<S: Flow, U, F> Flow for ParMap<S, U, F>
+impl<S: Flow, U, F, X> Flow for ParMap<S, U, F, X>
 where
     S::Item: Send + 'static,
     U: Send + 'static,
-    F: Fn(S::Item) -> U + Send + Sync + 'static,
+    F: Send + Sync + 'static,
+    X: Send + 'static,
 {
     type Item = U;
     type Error = S::Error;
 
     fn pull(&mut self, waker: &Waker, demand: u64, sink: impl Sink<U>) -> Step<S::Error> {
-        if self.window.head().is_none() && self.crew.has_results() {
+        if !self.window.is_ready() && self.runners.has_outcomes() {
             self.collect(None);
         }
 
         // Refilling comes first, so that the pool works while the consumer does; but a source that
         // may wait is not called while there is something to deliver.
-        let can_deliver = demand > 0 && self.window.head().is_some();
+        let can_deliver = demand > 0 && self.window.is_ready();
         let worth_refilling =
-            !self.may_block && self.limit - self.in_flight() > self.limit / REFILL_PARTS;
-        let progress = (!can_deliver || worth_refilling) && self.refill(waker, demand > 0);
+            !self.may_block && self.window.room() > self.window.limit() / REFILL_PARTS;
+        let mut progress = (!can_deliver || worth_refilling) && self.refill(waker, demand > 0);
 
-        let mut downstream = Downstream::new(sink, demand);
-        while let Some(result) = self.window.pop(downstream.is_open()) {
-            match result {
-                Ok(item) => downstream.emit(item),
-                Err(panic) => return Step::Done(Err(panic.widen())),
-            }
+        match self.window.deliver(&mut Downstream::new(sink, demand)) {
+            Ok(made_room) => progress |= made_room,
+            Err(error) => return Step::Done(Err(error.map(self.widen))),
         }
-        if self.in_flight() == 0 {
-            return self.upstream.end_or(progress || downstream.has_emitted());
+        if self.window.is_empty() {
+            return self.upstream.end_or(progress);
         }
-        let progress = progress || downstream.has_emitted();
-        if self.window.head().is_some() {
+        if self.window.is_ready() {
             return Step::after(progress);
         }
 
@@ -237,27 +270,32 @@ where
             self.collect(Some((wake_at, waker)));
         }
         // Also after progress, which an upstream that drops its items can make for ever.
-        if self.window.head().is_none() && self.crew.is_shut_down() {
+        if !self.window.is_ready() && self.runners.is_shut_down() {
             self.collect(None);
-            if self.window.head().is_none() {
+            if !self.window.is_ready() {
                 return Step::Done(Err(Error::ShutDown));
             }
         }
-        Step::after(progress || self.window.head().is_some())
+        Step::after(progress || self.window.is_ready())
     }
 
     fn setting(&self) -> Setting {
         Setting {
-            pool: Some(self.crew.pool.clone()),
+            pool: Some(self.runners.pool.clone()),
             may_block: self.may_block,
+            may_idle: self.upstream.may_idle(),
+            stops: vec![self.runners.stop.clone()],
         }
     }
 }
 
-impl<S: Flow, U, F> Drop for ParMap<S, U, F> {
+impl<S: Flow, U, F, X> Drop for ParMap<S, U, F, X> {
     fn drop(&mut self) {
-        let finished = self.window.slots.drain(..).flatten().flatten();
-        finished.for_each(|result| self.crew.dropped_results.cancel(result));
-        self.crew.cancel();
+        let in_line = || {
+            self.keys
+                .as_mut()
+                .map_or_else(Vec::new, |keys| keys.drain())
+        };
+        self.runners.close(self.window.drain(), in_line);
     }
 }
