@@ -37,6 +37,7 @@ if grep -rq 'pub fn fork_for(' "$tree/crates/pool/src"; then
     mkdir -p "$tree/build/bench"
     cp build/bench/libfork_weir.so "$tree/build/bench"
 fi
+if grep -rq 'fn map_async<' "$tree/crates/stream/src"; then features="$features pipeline"; fi
 
 # Cargo tells workspaces apart by relative paths only, so the two trees cannot share its output.
 export CARGO_TARGET_DIR="$out/target"

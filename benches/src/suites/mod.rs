@@ -23,5 +23,7 @@ suites! {
     fair,
     checksum,
     stream,
+    #[cfg(feature = "pipeline")]
+    pipeline,
     growth,
 }

@@ -13,7 +13,7 @@ use weir_pool::Pool;
 use weir_stream::{Flow, from_iter, range};
 
 /// Every contender's buffer, or its items in flight.
-const WINDOW: usize = 256;
+pub(super) const WINDOW: usize = 256;
 
 pub fn cells(threads: &Threads) -> Vec<Cell> {
     let workers = threads.workers;
@@ -36,7 +36,7 @@ pub fn cells(threads: &Threads) -> Vec<Cell> {
 }
 
 /// Times `run`, which must return `expected`.
-fn timed(items: u64, expected: u64, run: impl FnOnce() -> u64) -> Reading {
+pub(super) fn timed(items: u64, expected: u64, run: impl FnOnce() -> u64) -> Reading {
     let start = Instant::now();
     let result = run();
     let reading = per_item(start, items);
@@ -45,7 +45,10 @@ fn timed(items: u64, expected: u64, run: impl FnOnce() -> u64) -> Reading {
 }
 
 /// Folds a flow from 0.
-fn fold<S: Flow<Error: std::fmt::Debug>>(flow: S, step: impl Fn(u64, S::Item) -> u64) -> u64 {
+pub(super) fn fold<S: Flow<Error: std::fmt::Debug>>(
+    flow: S,
+    step: impl Fn(u64, S::Item) -> u64,
+) -> u64 {
     let mut total = 0;
     flow.for_each(|item| total = step(total, item))
         .expect("the stream's end");
@@ -53,11 +56,11 @@ fn fold<S: Flow<Error: std::fmt::Debug>>(flow: S, step: impl Fn(u64, S::Item) ->
 }
 
 /// A digest that changes with the order of its items.
-fn in_order(digest: u64, item: u64) -> u64 {
+pub(super) fn in_order(digest: u64, item: u64) -> u64 {
     digest.wrapping_mul(31).wrapping_add(item)
 }
 
-fn pool(workers: usize) -> Pool {
+pub(super) fn pool(workers: usize) -> Pool {
     Pool::bounded(workers, WINDOW).expect("a pool")
 }
 
