@@ -2,7 +2,7 @@
 # Installs what the checks need beyond Rust, unless it is there already. Sourced by .ci/run,
 # whose arguments are the stages.
 
-packages='g++ make git cmake pkg-config shellcheck valgrind curl groff-base
+packages='g++ make git cmake pkg-config shellcheck valgrind curl groff-base redis-server
     libmicrohttpd-dev libglib2.0-dev libuv1-dev libtbb-dev libconcurrentqueue-dev libpthreadpool-dev
     default-jdk-headless libreactive-streams-java testng'
 tools=${XDG_CACHE_HOME:-$HOME/.cache}/weir-ci

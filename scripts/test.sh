@@ -4,6 +4,7 @@
 # A test is a program, a shell script, the source of a Rust example, or one of these words:
 #   rust      cargo's tests and doctests, which include the manual's Rust samples
 #   features  the tests and samples of the features `tokio` and `tracing`, which `rust` leaves off
+#   broker    the tests of examples/broker, which start redis-server
 #   header    weir.h compiled alone in each language it supports
 #   manual    the manual's C samples, each compiled and run as a whole program
 . scripts/common.sh
@@ -82,6 +83,13 @@ test_features() {
     cargo_test --all-features --package weir-doctests --doc async
 }
 
+# shellcheck disable=SC2086 # CARGO may hold arguments
+test_broker() {
+    set -- --manifest-path examples/broker/Cargo.toml --target-dir "${CARGO_TARGET_DIR:-target}" --locked
+    $CARGO test --no-run "$@" || :
+    cargo_test "$@"
+}
+
 # shellcheck disable=SC2086 # these variables hold several words
 test_header() {
     check 'weir.h as C99' $CC -std=c99 $WARNINGS -fsyntax-only -x c include/weir.h
@@ -111,6 +119,7 @@ for test; do
     case $test in
     rust) test_rust ;;
     features) test_features ;;
+    broker) test_broker ;;
     header) test_header ;;
     manual) test_manual ;;
     *.rs) check "$test" $CARGO run --quiet --example "$(basename "$test" .rs)" ;;
