@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::ffi::{c_char, c_int};
 use std::fmt;
-use std::io::{self, Write};
+use std::io::Write;
 use std::num::NonZero;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::{self, NonNull};
@@ -39,8 +39,9 @@ impl Errno {
     }
 }
 
-impl From<io::Error> for Errno {
-    fn from(error: io::Error) -> Self {
+#[cfg(unix)]
+impl From<std::io::Error> for Errno {
+    fn from(error: std::io::Error) -> Self {
         error
             .raw_os_error()
             .and_then(NonZero::new)
@@ -145,6 +146,7 @@ pub extern "C" fn weir_strerror(result: c_int) -> *const c_char {
         libc::EMSGSIZE => c"the item weighs more than the limit",
         libc::ECANCELED => c"cancelled",
         libc::EMFILE | libc::ENFILE => c"no file descriptor is left",
+        libc::ENOTSUP => c"not supported on this system",
         libc::ENOTRECOVERABLE => c"internal error in Weir",
         _ => c"unknown error",
     }

@@ -21,13 +21,9 @@
 
 #![allow(non_camel_case_types, reason = "exported types carry their C names")]
 
-// With narrower pointers the structs that start with `size` would have padding, which `sized` would
-// take for fields.
-#[cfg(not(target_pointer_width = "64"))]
-compile_error!("libweir needs a 64-bit target");
-
 mod batch;
 mod callback;
+mod descriptor;
 mod error;
 mod item;
 mod metrics;
@@ -40,3 +36,9 @@ mod stream;
 mod time;
 mod tsan;
 mod version;
+
+/// Runs as `weir.dll` is loaded. It does what `-z nodelete` does elsewhere: see `build.rs`.
+#[cfg(windows)]
+#[used]
+#[unsafe(link_section = ".CRT$XCU")]
+static ON_LOAD: extern "C" fn() = weir_queue::raw::sys::stay_loaded;

@@ -152,7 +152,8 @@ fn to_malloc(text: &str) -> Result<*mut c_char> {
 }
 
 /// Gives the statistics of `count` sources as a string for you to free(). Two sources of one kind
-/// may not have the same name. A pool that has been shut down is left out.
+/// may not have the same name. A pool that has been shut down is left out. On Windows that free()
+/// must belong to the C runtime that weir.dll was built with.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn weir_metrics_text(
     sources: *const weir_named_t,

@@ -15,8 +15,9 @@ const HEAD: usize = size_of::<usize>();
 ///
 /// # Safety
 ///
-/// The type is `repr(C)`, starts with `size: usize`, has no padding, and is valid when any of its
-/// fields are zero.
+/// The type is `repr(C)`, starts with `size: usize`, and is valid when any of its fields are zero.
+/// It has no padding with 64-bit pointers. With 32-bit ones it may have, so a new field must begin
+/// past the old `sizeof` there too: an older program's padding would otherwise be read as that field.
 pub(crate) unsafe trait SizedStruct: Copy {}
 
 /// The struct with its `size` set and every other field zero.
@@ -70,7 +71,7 @@ pub(crate) unsafe fn read<T: SizedStruct>(options: *const T) -> Result<T> {
 pub(crate) unsafe fn write<T: SizedStruct>(stats: *mut T, value: &T) -> Result {
     let to = out(stats, "stats")?.as_ptr().cast::<u8>();
     // SAFETY: the caller vouches for `size` bytes, and no more than that is written. No more than
-    // a `T` is read from `value`, which has no padding.
+    // a `T` is read from `value`.
     unsafe {
         let size = size(stats, "stats")?;
         let shared = size.min(size_of::<T>());

@@ -201,6 +201,7 @@ impl Builder {
 
     /// Blocks every asynchronous signal in the workers, so that the program's own threads get them.
     /// By default workers have the mask of the thread that builds the pool.
+    #[cfg(unix)]
     pub fn block_signals(mut self, enabled: bool) -> Self {
         self.block_signals = enabled;
         self
@@ -376,6 +377,7 @@ impl Builder {
         // If a worker fails to start, dropping this shuts the others down.
         let pool = Pool {
             submitter: Submitter { core },
+            is_detached: false.into(),
         };
         pool.core.resize(size)?;
         Ok(pool)

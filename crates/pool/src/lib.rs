@@ -68,6 +68,7 @@ mod periodic;
 mod pool;
 #[doc(hidden)]
 pub mod raw;
+#[cfg(unix)]
 mod room;
 mod scope;
 #[cfg(feature = "tracing")]

@@ -1,6 +1,7 @@
 //! The handle that owns a pool.
 
 use std::ops::Deref;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use weir_queue::raw::Timeout;
@@ -20,6 +21,8 @@ use crate::{Builder, Error, Submitter};
 #[derive(Debug)]
 pub struct Pool {
     pub(crate) submitter: Submitter,
+    /// Whether the drop leaves the workers to end by themselves.
+    pub(crate) is_detached: AtomicBool,
 }
 
 impl Pool {
@@ -165,6 +168,9 @@ impl Deref for Pool {
 
 impl Drop for Pool {
     fn drop(&mut self) {
+        if *self.is_detached.get_mut() {
+            return;
+        }
         match self.shutdown() {
             Err(Error::Deadlock) => self.core.begin_shutdown(Phase::Draining),
             // The tasks and the threads are the parent's, so none of it may be dropped here.

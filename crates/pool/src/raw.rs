@@ -1,5 +1,7 @@
 //! What Weir's other crates build on. None of it is covered by semver.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 pub use weir_queue::raw::Timeout;
 use weir_queue::raw::sys::Origin;
 
@@ -7,11 +9,19 @@ pub use crate::cause::caused;
 pub use crate::group::raw as group;
 pub use crate::handle::{observe, spawn_with};
 pub use crate::job::current::cancelled_when;
+use crate::job::Phase;
 pub use crate::job::{Captured, Dropped, Work, downcast};
 pub use crate::options::submit_with;
 pub use crate::submitter::{submit, submit_batch};
 pub use crate::turn::{Turn, spawn_internal};
-use crate::{Builder, Submitter};
+use crate::{Builder, Pool, Submitter};
+
+/// Begins a shutdown that nobody waits for, not even the drop of `pool`.
+pub fn detach(pool: &Pool) {
+    // Relaxed: only the drop reads it, which comes after this borrow has ended.
+    pool.is_detached.store(true, Relaxed);
+    pool.core.begin_shutdown(Phase::Draining);
+}
 
 /// The most workers that the pool may have now.
 pub fn max_workers(pool: &Submitter) -> usize {

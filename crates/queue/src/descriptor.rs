@@ -6,12 +6,14 @@
 //! That holds only while all calls [`Need`] the same thing. A submit that is refused for one key says
 //! nothing of the room for another, and must not wipe out the news of it. So once calls have differed,
 //! none clears the descriptor any more, and that is left to the poller.
+//!
+//! Windows has no descriptors, so there it is never open.
 
-use std::io;
-use std::os::fd::BorrowedFd;
 use std::sync::{Arc, OnceLock};
 use std::task::{Wake, Waker};
 use std::time::Instant;
+#[cfg(unix)]
+use std::{io, os::fd::BorrowedFd};
 
 use crate::sync::{Mutex, lock};
 use crate::sys::Event;
@@ -53,6 +55,7 @@ impl Descriptor {
     /// # Errors
     ///
     /// No descriptor is left, or `alarm` failed.
+    #[cfg(unix)]
     pub fn fd(
         &self,
         alarm: impl FnOnce() -> io::Result<Alarm>,

@@ -1,14 +1,16 @@
 //! How those who are not blocked in a call on one queue hear of an item or of room: futures, selects
 //! and streams through a watch, and event loops through a descriptor.
 
-use std::io;
-use std::os::fd::BorrowedFd;
 use std::task::Waker;
 use std::time::Instant;
+#[cfg(unix)]
+use std::{io, os::fd::BorrowedFd};
 
 use crate::buffer::{Buffer, Seniority};
 use crate::channel::Channel;
-use crate::wait::{Alarm, Role, Watch};
+#[cfg(unix)]
+use crate::wait::Alarm;
+use crate::wait::{Role, Watch};
 
 /// An entry among those who wait for an item.
 #[derive(Debug)]
@@ -89,6 +91,7 @@ impl RoomWatch {
 
 /// The descriptors.
 impl<T> Channel<T> {
+    #[cfg(unix)]
     pub(crate) fn item_fd(&self) -> io::Result<BorrowedFd<'_>> {
         let alarm = || {
             let mut alarm = Alarm::default();
@@ -102,6 +105,7 @@ impl<T> Channel<T> {
         (self.item_descriptor).fd(alarm, |waker| self.observe_items(waker))
     }
 
+    #[cfg(unix)]
     pub(crate) fn room_fd(&self) -> io::Result<BorrowedFd<'_>> {
         (self.room_descriptor).fd(|| Ok(Alarm::default()), |waker| self.observe_room(waker, 0))
     }

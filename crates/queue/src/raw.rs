@@ -30,6 +30,8 @@ pub mod backoff {
 
 /// The calls to the operating system that std does not offer.
 pub mod sys {
+    #[cfg(windows)]
+    pub use crate::sys::stay_loaded;
     pub use crate::sys::{Fence, Origin, Process, available_cpus, monotonic_time, thread_address};
 }
 

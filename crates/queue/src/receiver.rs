@@ -1,7 +1,7 @@
 //! The receiving end of a queue, for threads.
 
-use std::io;
 use std::iter::FusedIterator;
+#[cfg(unix)]
 use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -154,7 +154,8 @@ impl<T> Receiver<T> {
     /// # Errors
     ///
     /// The process has no descriptors left, or a timer's thread could not be started.
-    pub fn fd(&self) -> io::Result<BorrowedFd<'_>> {
+    #[cfg(unix)]
+    pub fn fd(&self) -> std::io::Result<BorrowedFd<'_>> {
         self.channel.item_fd()
     }
 }

@@ -1,6 +1,6 @@
 //! The sending end of a queue, for threads.
 
-use std::io;
+#[cfg(unix)]
 use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -172,7 +172,8 @@ impl<T> Sender<T> {
     /// # Errors
     ///
     /// The process has no descriptors left.
-    pub fn room_fd(&self) -> io::Result<BorrowedFd<'_>> {
+    #[cfg(unix)]
+    pub fn room_fd(&self) -> std::io::Result<BorrowedFd<'_>> {
         self.channel.room_fd()
     }
 }

@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 use std::sync::atomic::Ordering::Relaxed;
 
-use weir_pool::{Error, Pool};
+use weir_pool::{Error, Pool, raw};
 
 use super::basic::pool_t;
 use super::cancel::cancellation;
@@ -73,6 +73,21 @@ pub unsafe extern "C" fn pool_shutdown_now(pool: *mut pool_t, timeout_ns: i64) -
     };
     // SAFETY: the header's rules.
     guard(|| shut_down(unsafe { Slot::of(pool) }?, wait, stop))
+}
+
+/// Lets go of the pool without waiting, and so works from the pool's own tasks and callbacks. The
+/// workers run what was accepted and then end by themselves; keep the callbacks' contexts until then.
+///
+/// The pool_t counts as shut down at once: calls on it give EPIPE, even from those tasks, pool_stats
+/// gives the counts of this moment, and you may free it as after pool_shutdown.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pool_detach(pool: *mut pool_t) -> c_int {
+    let stop = |pool: &Pool| {
+        raw::detach(pool);
+        Ok(())
+    };
+    // SAFETY: the header's rules.
+    guard(|| shut_down(unsafe { Slot::of(pool) }?, Wait::No, stop))
 }
 
 /// The gate stays open until the workers are joined, since their tasks still submit through it.

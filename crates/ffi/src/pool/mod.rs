@@ -66,17 +66,26 @@ struct Slot {
     final_times: [Final<4>; 2],
 }
 
-const _: () = assert!(size_of::<Slot>() <= size_of::<pool_t>());
-const _: () = assert!(align_of::<Slot>() <= align_of::<pool_t>());
+/// How far into its `pool_t` a `Slot` may begin. On 32-bit x86 C aligns a `uint64_t` to 4 bytes, and an
+/// atomic one needs 8.
+const SLACK: usize = align_of::<Slot>().saturating_sub(align_of::<pool_t>());
+
+const _: () = assert!(SLACK + size_of::<Slot>() <= size_of::<pool_t>());
 
 impl Slot {
+    /// Where the slot of `pool` lies, or NULL for NULL.
+    #[inline(always)]
+    fn within(pool: *mut pool_t) -> *mut Self {
+        (pool.cast::<Self>()).wrapping_byte_add(pool.addr().wrapping_neg() & SLACK)
+    }
+
     /// Makes `pool` a pool that was never started, whatever it held.
     ///
     /// # Safety
     ///
     /// `pool` is NULL, or valid to write and in place for `'a`. Nothing else is using it.
     unsafe fn reset<'a>(pool: *mut pool_t) -> Result<&'a Self> {
-        let slot = out(pool, "pool")?.cast::<Self>();
+        let slot = out(Self::within(pool), "pool")?;
         // SAFETY: the caller's promise, and a `Slot` fits.
         unsafe {
             slot.write(Self {
@@ -93,7 +102,7 @@ impl Slot {
     #[inline(always)]
     unsafe fn of<'a>(pool: *mut pool_t) -> Result<&'a Self> {
         // SAFETY: the caller's promise. Only `reset` changes a slot other than atomically.
-        required(unsafe { pool.cast::<Self>().as_ref() }, "pool")
+        required(unsafe { Self::within(pool).as_ref() }, "pool")
     }
 
     /// The pool if it is running, or why not. Fails if it is running in the parent process.

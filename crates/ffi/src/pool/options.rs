@@ -190,11 +190,14 @@ impl pool_options_t {
         if self.on_start.is_some() && self.overflow == policy::WEIR_CALLER_RUNS {
             return Err(invalid!("on_start cannot be used with WEIR_CALLER_RUNS"));
         }
-        Ok(worker::add_hooks(
-            builder.block_signals(self.block_signals != 0),
-            self,
-            marks,
-        ))
+        let builder = match self.block_signals {
+            0 => builder,
+            #[cfg(unix)]
+            _ => builder.block_signals(true),
+            #[cfg(not(unix))]
+            _ => return Err(crate::error::Errno::new(libc::ENOTSUP)),
+        };
+        Ok(worker::add_hooks(builder, self, marks))
     }
 }
 

@@ -1,10 +1,10 @@
 //! Telling an event loop that a pool has room.
 
 use std::ffi::c_int;
-use std::os::fd::AsRawFd;
 
 use super::basic::pool_t;
 use super::with_pool;
+use crate::descriptor::descriptor;
 use crate::error::{guard, out};
 
 /// Gives a descriptor that is readable when there may be room, or the pool is shutting down, for poll,
@@ -25,7 +25,7 @@ pub unsafe extern "C" fn pool_room_fd(pool: *mut pool_t, fd: *mut c_int) -> c_in
     guard(|| unsafe {
         let fd = out(fd, "fd")?;
         with_pool(pool, |running| {
-            fd.write(running.pool.room_fd()?.as_raw_fd());
+            fd.write(descriptor!(running => running.pool.room_fd())?);
             Ok(())
         })
     })

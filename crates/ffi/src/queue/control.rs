@@ -1,11 +1,11 @@
 //! A queue's limit, its descriptor and its statistics.
 
 use std::ffi::c_int;
-use std::os::fd::AsRawFd;
 
 use weir_queue::Stats;
 
 use super::handle::{weir_queue_t, with_receiver};
+use crate::descriptor::descriptor;
 use crate::error::{guard, invalid, out};
 use crate::percentiles::weir_percentiles_t;
 use crate::sized::{self, SizedStruct};
@@ -100,7 +100,7 @@ pub unsafe extern "C" fn weir_queue_fd(queue: *mut weir_queue_t, fd: *mut c_int)
     // SAFETY: the header's rules.
     guard(|| unsafe {
         let (queue, fd) = (weir_queue_t::of(queue)?, out(fd, "fd")?);
-        fd.write(with_receiver!(queue, receiver => receiver.fd())?.as_raw_fd());
+        fd.write(descriptor!(queue => with_receiver!(queue, receiver => receiver.fd()))?);
         Ok(())
     })
 }
@@ -120,7 +120,8 @@ pub unsafe extern "C" fn weir_queue_room_fd(queue: *mut weir_queue_t, fd: *mut c
     // SAFETY: the header's rules.
     guard(|| unsafe {
         let (queue, fd) = (weir_queue_t::of(queue)?, out(fd, "fd")?);
-        fd.write(queue.ends()?.sender.room_fd()?.as_raw_fd());
+        let sender = &queue.ends()?.sender;
+        fd.write(descriptor!(sender => sender.room_fd())?);
         Ok(())
     })
 }

@@ -1,20 +1,21 @@
 //! Waiting for room in an event loop.
 
-use std::io;
-use std::os::fd::BorrowedFd;
 use std::task::Waker;
 use std::time::Instant;
 
-use weir_queue::raw::Alarm;
 use weir_queue::{Overflow, Refusal};
 
 use super::retry_at;
 use crate::job::Phase;
-use crate::sched::{Lane, Target};
+use crate::sched::Target;
 use crate::workers::Core;
 
-pub(crate) fn room_fd(core: &Core) -> io::Result<BorrowedFd<'_>> {
-    core.check_process().map_err(io::Error::other)?;
+#[cfg(unix)]
+pub(crate) fn room_fd(core: &Core) -> std::io::Result<std::os::fd::BorrowedFd<'_>> {
+    use crate::sched::Lane;
+    use weir_queue::raw::Alarm;
+
+    core.check_process().map_err(std::io::Error::other)?;
     let alarm = || Ok(Alarm::new(core.origin.clone()));
     // The caller may have been refused already, and there is no telling under which limit.
     (core.room).fd(alarm, |waker| match core.sched.has_several_limits() {

@@ -18,6 +18,7 @@ use crate::job::{Boxed, Captured, Job, Phase, Signal};
 use crate::sched::{Delay, Jobs, Lane, Obstacle, Target};
 use crate::workers::Core;
 use descriptor::refuse;
+#[cfg(unix)]
 pub(crate) use descriptor::room_fd;
 pub(crate) use future::{Listener, admit_async};
 use step::{retry_at, step};

@@ -21,9 +21,15 @@ pub(crate) struct Futex {
 impl Futex {
     /// Sleeps if the word holds `expected`. May return early, as on a signal.
     pub(crate) fn wait(&self, expected: u32, timeout: Option<std::time::Duration>) {
-        let timeout = timeout.map(|timeout| libc::timespec {
-            tv_sec: timeout.as_secs().min(i32::MAX as u64) as _,
-            tv_nsec: timeout.subsec_nanos() as _,
+        // The call takes seconds and nanoseconds as two of the kernel's words. That is not the C
+        // library's `timespec` where a 32-bit system has 64-bit time.
+        #[cfg(target_arch = "x86_64")]
+        type Word = i64;
+        #[cfg(not(target_arch = "x86_64"))]
+        type Word = std::ffi::c_long;
+        let timeout = timeout.map(|timeout| {
+            let seconds = timeout.as_secs().min(i32::MAX as u64);
+            [seconds as Word, timeout.subsec_nanos() as Word]
         });
         let timeout = timeout.as_ref().map_or(ptr::null(), ptr::from_ref);
         let op = libc::FUTEX_WAIT | libc::FUTEX_PRIVATE_FLAG;

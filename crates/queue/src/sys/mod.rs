@@ -5,47 +5,63 @@
 //! | File | Holds |
 //! |---|---|
 //! | `linux` | The calls that only Linux has |
-//! | `other_unix` | What stands in for each of them on other Unix systems |
-//! | `unix` | The POSIX calls, which both share |
+//! | `not_linux` | What stands in for each of them on other systems |
+//! | `unix` | The POSIX calls |
+//! | `windows` | What stands in for each of them on Windows |
 //!
-//! A new platform adds one file with the names that `platform` has, and is chosen below.
+//! A platform takes one file of each pair.
 
 #[cfg(any(not(target_os = "linux"), loom))]
 mod condvar_futex;
 mod cpus;
+#[cfg(unix)]
 mod event;
 mod fence;
 #[cfg(target_os = "linux")]
 mod linux;
+#[cfg(not(target_os = "linux"))]
+mod not_linux;
 mod origin;
-#[cfg(all(unix, not(target_os = "linux")))]
-mod other_unix;
 mod process;
 #[cfg(unix)]
 mod unix;
+#[cfg(windows)]
+mod windows;
 
-#[cfg(unix)]
 mod platform {
     #[cfg(target_os = "linux")]
     pub use super::linux::*;
     #[cfg(not(target_os = "linux"))]
-    pub use super::other_unix::*;
+    pub use super::not_linux::*;
+    #[cfg(unix)]
     pub use super::unix::*;
+    #[cfg(windows)]
+    pub use super::windows::*;
 }
 
 #[cfg(any(not(target_os = "linux"), loom))]
 pub(crate) use condvar_futex::Futex;
 pub use cpus::available_cpus;
 pub(crate) use cpus::has_other_cpus;
+#[cfg(unix)]
 pub(crate) use event::Event;
 pub use fence::Fence;
 #[cfg(all(target_os = "linux", not(loom)))]
 pub(crate) use linux::Futex;
 pub use origin::Origin;
-pub(crate) use platform::is_calling_thread;
 pub use platform::{monotonic_time, thread_address};
 pub(crate) use process::PerProcess;
 pub use process::Process;
+#[cfg(windows)]
+pub(crate) use windows::Event;
+#[cfg(windows)]
+pub use windows::stay_loaded;
+
+/// Whether `thread` is the caller. Unlike `thread::current`, this leaves nothing behind on a
+/// C program's thread.
+pub(crate) fn is_calling_thread<T>(thread: &std::thread::JoinHandle<T>) -> bool {
+    platform::id_of(thread) == platform::thread_id()
+}
 
 /// The thread whose settings a platform is asked for.
 #[derive(Clone, Copy)]

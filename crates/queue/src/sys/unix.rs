@@ -30,12 +30,6 @@ pub(super) fn id_of<T>(thread: &JoinHandle<T>) -> usize {
     thread.as_pthread_t() as usize
 }
 
-/// Whether `thread` is the caller. Unlike `thread::current`, this leaves nothing behind on a
-/// C program's thread.
-pub(crate) fn is_calling_thread<T>(thread: &JoinHandle<T>) -> bool {
-    id_of(thread) == thread_id()
-}
-
 /// Has every child of a `fork` call `handler`, and returns whether that could be arranged.
 pub(super) fn call_in_forked_children(handler: extern "C" fn()) -> bool {
     // SAFETY: the handler is a safe function that takes no arguments.

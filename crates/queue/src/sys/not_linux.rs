@@ -1,14 +1,13 @@
-//! What stands in for Linux's own calls on other Unix systems.
+//! What stands in for Linux's own calls on other systems.
 
-use std::fs::File;
-use std::io;
-use std::os::fd::OwnedFd;
-use std::os::unix::net::UnixStream;
 use std::sync::atomic::AtomicU64;
+#[cfg(unix)]
+use std::{fs::File, io, os::fd::OwnedFd, os::unix::net::UnixStream};
 
 use super::Whose;
 
 /// Opens a socket pair, and returns the end to read and the end to write.
+#[cfg(unix)]
 pub(super) fn open_event() -> io::Result<(File, Option<File>)> {
     let (readable, writable) = UnixStream::pair()?;
     readable.set_nonblocking(true)?;
@@ -20,7 +19,7 @@ pub(super) fn open_event() -> io::Result<(File, Option<File>)> {
 /// An address that no other live thread has, and that is not zero.
 #[inline(always)]
 pub fn thread_address() -> usize {
-    super::unix::thread_id()
+    super::platform::thread_id()
 }
 
 /// There is no way to make other threads execute a fence.
@@ -45,8 +44,9 @@ pub(super) const MAX_THREAD_NAME: usize = usize::MAX;
 pub(super) fn set_thread_name(_name: &str) {}
 
 /// Room for the frames of the C library, std and Weir. Thread-local storage is not on the stack.
+/// Windows also keeps the stack's last pages for reporting an overflow.
 pub(super) fn stack_overhead() -> usize {
-    16 << 10
+    if cfg!(windows) { 64 << 10 } else { 16 << 10 }
 }
 
 /// A thread's CPUs are never known here, so a new thread keeps what it inherits.
