@@ -84,6 +84,7 @@ int pool_shutdown(pool_t *pool);
  *     ECANCELED  the work was called off
  *     ENOMEM     out of memory
  *     ECHILD     the pool was inherited through fork(); a child may make pools of its own
+ *     ENOTSUP    Windows has no descriptors or signal masks: the _fd calls, and block_signals
  *
  * Your own error codes come back through out-parameters, never as results. No call returns EINTR.
  * A call that makes something for you to free stores NULL in its place when it fails.
@@ -442,7 +443,7 @@ int pool_schedule(pool_t *pool,
 /* ================================================================================================
  * Pools: waiting, stopping, resizing
  *
- * From the pool's own tasks and callbacks, pool_wait and the shutdowns give EDEADLK.
+ * From the pool's own tasks and callbacks, the calls that wait for the pool give EDEADLK.
  * ============================================================================================= */
 
 /** Waits until no task is queued or running. */
@@ -459,6 +460,15 @@ int pool_shutdown_timeout(pool_t *pool, int64_t timeout_ns);
  * submissions too. It still waits for the tasks that are running.
  */
 int pool_shutdown_now(pool_t *pool, int64_t timeout_ns);
+
+/**
+ * Lets go of the pool without waiting, and so works from the pool's own tasks and callbacks. The
+ * workers run what was accepted and then end by themselves; keep the callbacks' contexts until then.
+ *
+ * The pool_t counts as shut down at once: calls on it give EPIPE, even from those tasks, pool_stats
+ * gives the counts of this moment, and you may free it as after pool_shutdown.
+ */
+int pool_detach(pool_t *pool);
 
 /**
  * Sets a fixed number of workers, counted as in pool_init. Tasks submitted after it returns obey
@@ -1075,7 +1085,8 @@ int weir_stream_par_map_unordered(weir_stream_t *stream,
 /**
  * Like weir_stream_par_map_unordered, but the items that have the same key run one after another,
  * and their results come in that order. A slow key holds up no other until its items fill
- * `in_flight`. `key` runs on the consumer's thread, with the stage's context.
+ * `in_flight`. `key` runs on the consumer's thread, with the stage's context. For retries as well,
+ * use weir_stream_retry with a `key`.
  */
 int weir_stream_par_map_by_key(weir_stream_t *stream,
                                pool_t *pool,
@@ -1527,7 +1538,8 @@ typedef struct weir_labelled_t {
 
 /**
  * Gives the statistics of `count` sources as a string for you to free(). Two sources of one kind
- * may not have the same name. A pool that has been shut down is left out.
+ * may not have the same name. A pool that has been shut down is left out. On Windows that free()
+ * must belong to the C runtime that weir.dll was built with.
  */
 int weir_metrics_text(const weir_named_t *sources, size_t count, char **text);
 

@@ -8,8 +8,8 @@ use weir_queue::raw::sys::Origin;
 pub use crate::cause::caused;
 pub use crate::group::raw as group;
 pub use crate::handle::{observe, spawn_with};
-pub use crate::job::current::cancelled_when;
 use crate::job::Phase;
+pub use crate::job::current::{cancelled_only_when, cancelled_when, is_in_stage};
 pub use crate::job::{Captured, Dropped, Work, downcast};
 pub use crate::options::submit_with;
 pub use crate::submitter::{submit, submit_batch};
@@ -21,6 +21,12 @@ pub fn detach(pool: &Pool) {
     // Relaxed: only the drop reads it, which comes after this borrow has ended.
     pool.is_detached.store(true, Relaxed);
     pool.core.begin_shutdown(Phase::Draining);
+}
+
+/// Whether an immediate shutdown is under way, which cancels the tasks that are running.
+#[inline]
+pub fn is_stopping(pool: &Submitter) -> bool {
+    pool.core.ledger.phase() == Phase::Stopping
 }
 
 /// The most workers that the pool may have now.

@@ -159,10 +159,12 @@ pub trait Flow: Sized {
     /// deliver what they hold, and what earlier stages hold is discarded. So for a stop that drains,
     /// put it before whatever reads ahead: for a broker, before the [`map_async`](Self::map_async)
     /// that fetches. A client that prefetches, or a [`Feed`](crate::Feed), has a buffer that this would
-    /// discard: close that source instead.
+    /// discard: close that source instead. The same goes for a source that blocks, since the signal is
+    /// only looked at between its items.
     ///
     /// [`from_queue`](crate::from_queue) makes a signal that another thread can give, and
-    /// [`interval`](crate::interval) one that comes after a time.
+    /// [`interval`](crate::interval) one that comes after a time. An item in a queue stops one
+    /// stream, and closing the queue stops all that watch it.
     fn take_until<G: Flow<Error = Infallible>>(self, signal: G) -> TakeUntil<Self, G> {
         TakeUntil::new(self, signal)
     }
@@ -170,7 +172,7 @@ pub trait Flow: Sized {
     /// Replaces each item with all the items of the flow `f(item)`, one flow after another.
     ///
     /// If this flow fails, the open flows first deliver what they can make by themselves. One that
-    /// waits for a queue, a publisher or a `Stream` is cancelled.
+    /// is asked for an item, and has to wait for a queue, a publisher or a `Stream`, is cancelled.
     fn flat_map<I, F>(self, f: F) -> FlatMap<Self, I, F>
     where
         I: Flow<Error = Self::Error>,

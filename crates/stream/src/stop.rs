@@ -13,7 +13,8 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 use parking_lot::Mutex;
-use weir_pool::raw::cancelled_when;
+use weir_pool::is_cancelled;
+use weir_pool::raw::{cancelled_when, is_in_stage};
 use weir_queue::raw::contain;
 
 use crate::pull::opaque_debug;
@@ -90,4 +91,12 @@ impl Stop {
     pub(crate) fn around<R>(&self, code: impl FnOnce() -> R) -> R {
         cancelled_when(&|| self.is_raised(), code)
     }
+}
+
+/// For a stage that takes items in without passing each on, and so hears no `Break` from its sink.
+/// It says whether the stream has been cancelled, at next to no cost where nothing could cancel it.
+#[inline]
+pub(crate) fn watch() -> impl Fn() -> bool {
+    let is_watched = is_in_stage();
+    move || is_watched && is_cancelled()
 }

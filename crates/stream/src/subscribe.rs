@@ -4,6 +4,7 @@
 //! made inside `on_next` only marks it for another step (3.3).
 
 use std::collections::VecDeque;
+use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::Waker;
@@ -134,6 +135,9 @@ impl<S: Flow + Send, U: Subscriber<S::Item, S::Error>> Job for Delivery<S, U> {
         };
         let step = guard(|| {
             flow.pull(waker, *demand, |item| {
+                if task.is_stopping() {
+                    return ControlFlow::Break(());
+                }
                 *demand = spend(*demand, 1);
                 subscriber.on_next(item);
                 // Stopping for a new request keeps a stage from dropping what is now wanted.
@@ -143,6 +147,7 @@ impl<S: Flow + Send, U: Subscriber<S::Item, S::Error>> Job for Delivery<S, U> {
             })
         });
         match step {
+            Ok(_) if task.is_stopping() => self.end(Err(Error::ShutDown)),
             Ok(Step::Pending) if !link.has_requests.load(Relaxed) => Next::Wait,
             Ok(Step::More | Step::Pending) => Next::Again,
             Ok(Step::Done(end)) => self.end(end),

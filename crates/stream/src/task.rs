@@ -11,7 +11,9 @@ use std::task::{Wake, Waker};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use weir_pool::raw::{Captured, Turn, capture, spawn_internal, with_origin};
+use weir_pool::raw::{
+    Captured, Turn, cancelled_only_when, capture, is_stopping, spawn_internal, with_origin,
+};
 use weir_pool::{Pool, Submitter};
 use weir_queue::raw::contain;
 use weir_queue::raw::sys::Origin;
@@ -170,6 +172,13 @@ impl Task {
         self.stop.is_raised()
     }
 
+    /// Whether the task's pool is being shut down at once. The stream's closures then find themselves
+    /// cancelled and may give anything, so a job passes on no item and no end of theirs.
+    #[inline]
+    pub(crate) fn is_stopping(&self) -> bool {
+        self.pool.as_ref().is_some_and(is_stopping)
+    }
+
     pub(crate) fn stop(&self) -> &Stop {
         &self.stop
     }
@@ -256,7 +265,7 @@ impl Task {
             let step = || without_budget(|| job.step(self, &waker, &mut slice));
             let next = match self.is_cancelled() {
                 true => Next::Done,
-                false => self.stop.around(step),
+                false => cancelled_only_when(&|| self.is_cancelled() || self.is_stopping(), step),
             };
             // Also after `Wait`: a job that wakes itself goes round this loop without an item.
             let spent = next != Next::Done && slice.is_spent();

@@ -65,11 +65,15 @@ impl Broker {
         Ok(entries.into_iter().map(Order::new).collect())
     }
 
-    /// It stands for a call to any service.
-    pub async fn discount(&self, customer: &[u8]) -> Result<u64, Fault> {
+    /// It stands for a call to any service. The inner error is the order's, and makes it a dead letter.
+    /// The outer is the service's, for which no order is to blame.
+    pub async fn discount(&self, customer: &[u8]) -> Result<Result<u64, String>, Fault> {
         let (mut redis, call) = (self.calls.clone(), Cmd::hget(DISCOUNTS, customer));
-        let percent: Option<u64> = call.query_async(&mut redis).await?;
-        percent.ok_or(Fault::UnknownCustomer)
+        let percent: Option<Vec<u8>> = call.query_async(&mut redis).await?;
+        Ok(match percent.as_deref().map(String::from_utf8_lossy) {
+            Some(text) => (text.parse()).map_err(|error| format!("the discount {text:?}: {error}")),
+            None => Err("the customer has no discount".to_owned()),
+        })
     }
 
     /// Copies the orders that have no price to the dead letters, and then acknowledges the batch.

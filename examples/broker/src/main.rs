@@ -39,8 +39,6 @@ enum Fault {
     Redis(#[from] RedisError),
     #[error("cannot write a batch: {0}")]
     Store(std::io::Error),
-    #[error("the customer has no discount")]
-    UnknownCustomer,
 }
 
 /// Says whether an error may pass by itself, and logs it if so.
@@ -49,7 +47,6 @@ fn may_pass(error: &Error<Fault>) -> bool {
         Error::Failed(Fault::Redis(error)) => {
             error.is_io_error() || matches!(error.retry_method(), RetryMethod::WaitAndRetry)
         }
-        Error::Failed(Fault::UnknownCustomer) => false,
         _ => true,
     };
     if may_pass {
@@ -74,11 +71,10 @@ async fn run(broker: &Broker, store: &Store, stop: impl Future) -> anyhow::Resul
         // These results come in the order of the stream, so each customer's do.
         .try_map_async(LOOKUPS, |order| async move {
             let discount = broker.discount(order.customer()).await?;
-            Ok((order, Ok(discount)))
+            Ok((order, discount))
         })?
         .timeout(CALL_TIMEOUT)?
         .retry_if(retry, may_pass)
-        .on_failure(|order, error| Some((order, Err(error.to_string()))))
         .par_map_by_key(
             &pool,
             PRICINGS,

@@ -219,7 +219,8 @@ pub unsafe extern "C" fn weir_stream_par_map_unordered(
 
 /// Like weir_stream_par_map_unordered, but the items that have the same key run one after another,
 /// and their results come in that order. A slow key holds up no other until its items fill
-/// `in_flight`. `key` runs on the consumer's thread, with the stage's context.
+/// `in_flight`. `key` runs on the consumer's thread, with the stage's context. For retries as well,
+/// use weir_stream_retry with a `key`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn weir_stream_par_map_by_key(
     stream: *mut weir_stream_t,

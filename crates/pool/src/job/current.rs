@@ -48,6 +48,8 @@ struct Limited<'a> {
 struct Stage<'a> {
     is_cancelled: &'a (dyn Fn() -> bool + Sync),
     outer: Option<&'a Stage<'a>>,
+    /// Whether the chain began with [`cancelled_only_when`], so that the job around it has no say.
+    is_apart: bool,
 }
 
 impl<'a> Frame<'a> {
@@ -139,11 +141,30 @@ pub(super) fn with_signal<R>(pool: &Ledger, signal: &Signal, f: impl FnOnce() ->
 /// Calls `f`, a part of a stream, in which [`is_cancelled`] is also true if `when` is.
 #[inline]
 pub fn cancelled_when<R>(when: &(dyn Fn() -> bool + Sync), f: impl FnOnce() -> R) -> R {
+    enter_stage(when, false, f)
+}
+
+/// Calls `f`, a part of a stream that is nothing to the code that it runs inside, and in which
+/// [`is_cancelled`] asks `when` alone.
+#[inline]
+pub fn cancelled_only_when<R>(when: &(dyn Fn() -> bool + Sync), f: impl FnOnce() -> R) -> R {
+    enter_stage(when, true, f)
+}
+
+/// Whether the thread is inside either of those two calls.
+#[inline]
+pub fn is_in_stage() -> bool {
+    with(|frame| frame.is_some_and(|frame| frame.stage.is_some()))
+}
+
+#[inline]
+fn enter_stage<R>(when: &(dyn Fn() -> bool + Sync), is_apart: bool, f: impl FnOnce() -> R) -> R {
     with(|outer| {
         let outer = outer.copied().unwrap_or(Frame::EMPTY);
         let link = Stage {
             is_cancelled: when,
-            outer: outer.stage,
+            outer: outer.stage.filter(|_| !is_apart),
+            is_apart: is_apart || outer.stage.is_some_and(|stage| stage.is_apart),
         };
         let stage = Some(&link);
         enter(Frame { stage, ..outer }, f)
@@ -275,9 +296,12 @@ pub fn is_cancelled() -> bool {
     with(|frame| {
         frame.is_some_and(|frame| {
             let mut stages = iter::successors(frame.stage, |stage| stage.outer);
-            frame.pool.map(Ledger::phase) == Some(Phase::Stopping)
-                || frame.signal.is_some_and(Signal::is_cancelled)
-                || stages.any(|stage| (stage.is_cancelled)())
+            let is_job_cancelled = || {
+                frame.pool.map(Ledger::phase) == Some(Phase::Stopping)
+                    || frame.signal.is_some_and(Signal::is_cancelled)
+            };
+            stages.any(|stage| (stage.is_cancelled)())
+                || (frame.stage.is_none_or(|stage| !stage.is_apart) && is_job_cancelled())
         })
     })
 }

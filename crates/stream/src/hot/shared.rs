@@ -1,6 +1,7 @@
 //! One flow for many subscribers: a task that feeds a hub, and never waits on a worker.
 
 use std::convert::Infallible;
+use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU8, AtomicUsize};
@@ -138,6 +139,9 @@ impl<S: Flow<Item: Clone + Send + 'static, Error: Clone + Send> + Send> Job for 
             }
             let wanted = held_up.is_none() && interest == ASKING;
             let progress = upstream.pull(waker, if wanted { UNLIMITED } else { 0 }, |item| {
+                if task.is_stopping() {
+                    return ControlFlow::Break(());
+                }
                 match hub.begin(item) {
                     round if round.is_held_up() => *held_up = Some(round),
                     round => _ = hub.finish(round),
@@ -150,7 +154,13 @@ impl<S: Flow<Item: Clone + Send + 'static, Error: Clone + Send> + Send> Job for 
                 Step::after(progress)
             }
         });
-        match step.unwrap_or_else(|panic| Step::Done(Err(panic))) {
+        let step = match step {
+            Ok(_) if task.is_stopping() => Step::Done(Err(Error::ShutDown)),
+            step => step.unwrap_or_else(|panic| Step::Done(Err(panic))),
+        };
+        match step {
+            // A source that the cancel has woken has not come to its own end.
+            Step::Done(_) if task.is_cancelled() => Next::Done,
             Step::More => Next::Again,
             Step::Pending => Next::Wait,
             Step::Done(end) => {

@@ -173,7 +173,7 @@ impl<S: Flow> Flow for Buffered<S> {
             return Step::More;
         }
 
-        let mut error = None;
+        let (mut error, is_cancelled) = (None, crate::stop::watch());
         let asked = if store.blocks(demand > 0) {
             0
         } else {
@@ -185,7 +185,7 @@ impl<S: Flow> Flow for Buffered<S> {
                 // later stage may have left that item out, or be asking in batches.
                 Ok(()) => {
                     let wanted = downstream.is_open();
-                    break_if((demand > 0 && !wanted) || store.blocks(wanted))
+                    break_if((demand > 0 && !wanted) || store.blocks(wanted) || is_cancelled())
                 }
                 Err(refusal) => fail(&mut error, refusal),
             }

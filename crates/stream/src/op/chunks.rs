@@ -6,9 +6,10 @@ use std::time::{Duration, Instant};
 
 use weir_queue::raw::Alarm;
 
+use super::handler::Handler;
 use crate::error::guard;
 use crate::pull::{Downstream, Setting, Sink, Step, Upstream, add, break_if, fail, opaque_debug};
-use crate::{BuildError, Error, Flow};
+use crate::{BuildError, DropReason, Error, Flow, stop};
 
 /// A flow of batches. See [`Flow::chunks`].
 #[must_use = "a flow does nothing until it is consumed"]
@@ -31,6 +32,13 @@ struct Chunk<T> {
     timeout: Option<Duration>,
     max_weight: u64,
     weigh: Option<Weigh<T>>,
+    dropped: Handler<T>,
+}
+
+impl<T> Drop for Chunk<T> {
+    fn drop(&mut self) {
+        (self.items.drain(..)).for_each(|item| self.dropped.cancel(item));
+    }
 }
 
 impl<T> Chunk<T> {
@@ -84,6 +92,7 @@ impl<S: Flow> Chunks<S> {
             timeout,
             max_weight: u64::MAX,
             weigh: None,
+            dropped: Handler::new(),
         };
         Ok(Self {
             upstream: Upstream::new(upstream),
@@ -118,6 +127,14 @@ impl<S: Flow> Chunks<S> {
         self.chunk.weigh = Some(Box::new(weigh));
         Ok(self)
     }
+
+    /// Gives `handler` the items that end up in no batch, which are otherwise dropped: those of the
+    /// unfinished one when the stream is cancelled, as [`DropReason::Cancelled`], and one that
+    /// [`max_weight`](Self::max_weight) refuses, as [`DropReason::Overflow`].
+    pub fn on_drop(self, handler: impl Fn(S::Item, DropReason) + Send + Sync + 'static) -> Self {
+        self.chunk.dropped.set(handler);
+        self
+    }
 }
 
 impl<S: Flow> Flow for Chunks<S> {
@@ -139,11 +156,14 @@ impl<S: Flow> Flow for Chunks<S> {
         let wanted = demand
             .saturating_mul(chunk.size as u64)
             .saturating_sub(chunk.items.len() as u64);
-        let mut error = None;
+        let (mut error, is_cancelled) = (None, stop::watch());
         let progress = upstream.pull(waker, add(0, wanted), |item| {
             let weight = match chunk.weigh(&item) {
                 Ok(weight) => weight,
-                Err(refusal) => return fail(&mut error, refusal),
+                Err(refusal) => {
+                    chunk.dropped.discard(item, DropReason::Overflow);
+                    return fail(&mut error, refusal);
+                }
             };
             if weight > chunk.max_weight - chunk.weight {
                 downstream.emit(chunk.take());
@@ -152,7 +172,7 @@ impl<S: Flow> Flow for Chunks<S> {
             if downstream.is_open() && chunk.is_ready() {
                 downstream.emit(chunk.take());
             }
-            break_if(!downstream.is_open())
+            break_if(!downstream.is_open() || is_cancelled())
         });
         if let Some(error) = error {
             upstream.finish(Err(error));

@@ -1,13 +1,12 @@
 //! Operators that act on each item by itself and hold none, so they fuse into the source's loop.
 
 use std::marker::PhantomData;
-use std::ops::ControlFlow;
 use std::task::Waker;
 
 use crate::error::guard;
-use crate::pull::{Setting, Sink, Step, fail, opaque_debug};
+use crate::pull::{Setting, Sink, Step, break_if, fail, opaque_debug};
 use crate::widen::Widen;
-use crate::{Error, Flow};
+use crate::{Error, Flow, stop};
 
 /// What an operator does with one item.
 pub trait Action<T, E> {
@@ -42,10 +41,10 @@ impl<S: Flow, A: Action<S::Item, S::Error>> Flow for Each<S, A> {
         mut sink: impl Sink<A::Output>,
     ) -> Step<A::Error> {
         let Self { upstream, action } = self;
-        let mut error = None;
+        let (mut error, is_cancelled) = (None, stop::watch());
         let step = upstream.pull(waker, demand, |item| match guard(|| action.apply(item)) {
             Ok(Ok(Some(output))) => sink(output),
-            Ok(Ok(None)) => ControlFlow::Continue(()),
+            Ok(Ok(None)) => break_if(is_cancelled()),
             Ok(Err(failure)) => fail(&mut error, Error::Failed(failure)),
             Err(panic) => fail(&mut error, panic),
         });

@@ -183,7 +183,8 @@ impl<S: Flow, I: Flow<Error = S::Error>, F: FnMut(S::Item) -> I> Flow for FlatMa
             }
             turns -= 1;
             // The outer flow's error waits for items that are on their way, and for no others.
-            let is_given_up = self.outer.has_failed() && !pulled.progress && flow.may_idle();
+            let is_silent = demand > 0 && !pulled.progress;
+            let is_given_up = self.outer.has_failed() && is_silent && flow.may_idle();
             if flow.is_over() || is_given_up {
                 self.inner.pop_front();
             } else {

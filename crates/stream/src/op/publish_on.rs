@@ -167,6 +167,10 @@ impl<S: Flow<Item: Send, Error: Send> + Send> Job for Pump<S> {
         let step = guard(|| {
             upstream.pull(waker, *demand, |item| {
                 *demand -= 1;
+                if task.is_stopping() {
+                    dropped.cancel(item);
+                    return ControlFlow::Break(());
+                }
                 // A credit is a free slot, so only a consumer that has gone can refuse the item.
                 if let Err(refused) = intake.sender().try_send(item) {
                     dropped.cancel(refused.into_inner());
@@ -176,6 +180,7 @@ impl<S: Flow<Item: Send, Error: Send> + Send> Job for Pump<S> {
             })
         });
         match step {
+            Ok(_) if task.is_stopping() => self.end(Err(Error::ShutDown)),
             Ok(Step::More) => Next::Again,
             Ok(Step::Pending) => Next::Wait,
             // A source that the cancel has woken has not come to its own end.

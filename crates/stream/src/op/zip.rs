@@ -78,10 +78,11 @@ impl<A: Flow, B: Flow<Error = A::Error>> Flow for Zip<A, B> {
             return Step::More;
         }
         // An error waits behind the last item of its side, but not for a partner that may never come.
-        if !progress && left.upstream.has_failed() && right.may_stay_empty() {
+        let is_silent = demand > 0 && !progress;
+        if is_silent && left.upstream.has_failed() && right.may_stay_empty() {
             return left.upstream.end_or(true);
         }
-        if !progress && right.upstream.has_failed() && left.may_stay_empty() {
+        if is_silent && right.upstream.has_failed() && left.may_stay_empty() {
             return right.upstream.end_or(true);
         }
         Step::after(progress)

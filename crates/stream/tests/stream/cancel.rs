@@ -3,8 +3,10 @@
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, mpsc};
 
-use weir_pool::is_cancelled;
-use weir_stream::{BoxFlow, Error, Flow, from_iter, from_queue, generate, range};
+use weir_pool::{Pool, is_cancelled};
+use weir_stream::{
+    BoxFlow, Builder, DropReason, Error, Flow, from_iter, from_queue, generate, range,
+};
 
 use crate::support::*;
 
@@ -266,4 +268,127 @@ fn the_closures_are_gone_when_a_blocking_end_returns() {
         };
         assert_eq!((last, Arc::strong_count(&captured)), (Ok(Some(3)), 1));
     }
+}
+
+/// Shuts `pool` down at once when a step has started, and gives all that `flow` then comes to.
+fn shut_down_under<S>(pool: &Pool, started: &Log<u32>, flow: S) -> Vec<Result<u32, Error<u32>>>
+where
+    S: Flow<Item = u32, Error = u32> + Send + 'static,
+{
+    let all = background(move || flow.into_iter().collect());
+    eventually(|| started.len() > 0);
+    pool.shutdown_now().unwrap();
+    all()
+}
+
+#[test]
+fn what_a_step_gives_once_its_pool_is_stopping_is_not_passed_on() {
+    type Step = Box<dyn Fn(u32) -> Result<u32, u32> + Send + Sync>;
+    type Build = fn(&Pool, Step) -> BoxFlow<u32, u32>;
+    let builds: [Build; 5] = [
+        |pool, step| range(1..2).try_par_map(pool, 4, step).unwrap().boxed(),
+        |pool, step| {
+            let flow = range(1..3).try_par_map_unordered(pool, 4, step).unwrap();
+            flow.on_failure(|_, _| None).boxed()
+        },
+        |pool, step| {
+            range(1..2)
+                .try_map(step)
+                .publish_on(pool, 4)
+                .unwrap()
+                .boxed()
+        },
+        |pool, step| {
+            let source = generate(move || step(1).ok());
+            fallible(source).publish_on(pool, 4).unwrap().boxed()
+        },
+        |pool, step| {
+            let shared = range(1..2).try_map(step).share(pool);
+            let feed = shared.feed_with(Builder::new().capacity(4)).unwrap();
+            feed.inspect(move |_| _ = &shared).boxed()
+        },
+    ];
+    for (build, outcome) in builds.iter().flat_map(|it| [(it, Ok(7)), (it, Err(7))]) {
+        let (pool, started) = (pool(2), Log::new());
+        let hold = until_cancelled(&started);
+        let flow = build(&pool, Box::new(move |n| (hold(n), outcome).1));
+        assert_eq!(
+            shut_down_under(&pool, &started, flow),
+            [Err(Error::ShutDown)]
+        );
+    }
+
+    let (pool, started) = (pool(2), Log::new());
+    let flow = range(1..2).publish_on(&pool, 4).unwrap();
+    let probe = Probe::on(flow.map(until_cancelled(&started)));
+    probe.request(1);
+    eventually(|| started.len() > 0);
+    pool.shutdown_now().unwrap();
+    probe.expect_error(Error::ShutDown);
+}
+
+#[test]
+fn a_stage_that_passes_nothing_on_takes_nothing_more_in() {
+    let stages: [fn(BoxFlow<u32>) -> BoxFlow<u32>; 3] = [
+        |flow| flow.filter(|_| false).boxed(),
+        |flow| flow.chunks(500).unwrap().map(|_| 0).boxed(),
+        |flow| flow.map_async(256, std::future::ready).unwrap().boxed(),
+    ];
+    for stage in stages {
+        let (pool, started) = (pool(1), Log::new());
+        let flow = stage(range(1..1000).map(until_cancelled(&started)).boxed());
+        let (stop, signal) = weir_queue::bounded::<()>(1);
+        let flow = flow.publish_on(&pool, 4).unwrap();
+        let end = background(move || flow.take_until(from_queue(signal)).for_each(drop));
+        eventually(|| started.len() > 0);
+        drop(stop);
+        end().unwrap();
+        pool.shutdown().unwrap();
+        assert_eq!(started.entries(), [1]);
+    }
+}
+
+#[test]
+fn a_shared_stream_that_was_cancelled_has_not_completed() {
+    let (pool, log) = (pool(2), Log::new());
+    let shared = blocking(1, &log).share(&pool);
+    let feed = || shared.feed_with(Builder::new().capacity(4)).unwrap();
+    let mut first = feed().into_iter();
+    assert_eq!(first.next(), Some(Ok(0)));
+    eventually(|| log.len() == 1);
+    drop(first);
+    pool.wait_timeout(PATIENCE).unwrap();
+    assert_eq!(feed().collect::<Vec<_>>(), Err(Error::Disconnected));
+}
+
+#[test]
+fn a_subscription_is_not_cancelled_with_the_code_that_requests() {
+    let (pool, started) = (pool(1), Log::new());
+    let probe = Probe::on(range(0..9).map(|_| is_cancelled()));
+    let (subscription, hold) = (probe.subscription(), until_cancelled(&started));
+    let step = move |n| (hold(n), subscription.request(2)).0;
+    let flow = fallible(range(1..2)).par_map(&pool, 1, step).unwrap();
+    shut_down_under(&pool, &started, flow);
+    probe.expect([false, false]);
+}
+
+#[test]
+fn chunks_hand_back_what_ends_up_in_no_batch() {
+    let log = Log::new();
+    let (write, also) = (log.writer(), log.writer());
+    let (sender, receiver) = weir_queue::unbounded();
+    (1..=3).for_each(|n| sender.send(n).unwrap());
+    let chunks = from_queue(receiver).chunks(2).unwrap();
+    let probe = Probe::on(chunks.on_drop(move |n, why| write((n, why))));
+    probe.request(2).expect([vec![1, 2]]).cancel();
+    assert_eq!(log.entries(), [(3, DropReason::Cancelled)]);
+
+    let chunks = range(9..10)
+        .chunks(2)
+        .unwrap()
+        .max_weight(5, |&n| n)
+        .unwrap();
+    let end = chunks.on_drop(move |n, why| also((n, why))).for_each(drop);
+    assert_eq!(end, Err(Error::TooHeavy));
+    assert_eq!(log.entries()[1..], [(9, DropReason::Overflow)]);
 }

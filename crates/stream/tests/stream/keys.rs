@@ -95,3 +95,34 @@ fn a_panic_in_the_key_comes_after_the_items_before_it() {
     probe.request(9).expect(0..3).expect_error(panicked("boom"));
     assert_eq!(inputs.entries(), [3]);
 }
+
+#[test]
+fn a_busy_key_does_not_keep_a_runner_from_the_items_of_a_slow_one() {
+    for workers in [2, 3] {
+        let (pool, gate, lone) = (pool(workers), Gate::default(), Log::new());
+        let (slow, done, write) = (gate.clone(), lone.clone(), lone.writer());
+        // The first items hold all workers but one, key 99 is never idle, and six have a key each.
+        let is_lone = |n: usize| (40..46).contains(&n);
+        let key = move |&n: &usize| if n < workers - 1 || is_lone(n) { n } else { 99 };
+        let queued = Gate::default();
+        let source = range(0..2000).inspect({
+            let queued = queued.clone();
+            move |&n| {
+                if n == 1999 {
+                    queued.open()
+                }
+            }
+        });
+        let step = move |n| match n {
+            _ if n < workers - 1 => slow.pass(),
+            _ if is_lone(n) => write(n),
+            100 => {
+                gate.open();
+                assert_eq!(done.len(), 6);
+            }
+            _ => queued.pass(),
+        };
+        let flow = source.par_map_by_key(&pool, 2000, key, step).unwrap();
+        flow.for_each(drop).unwrap();
+    }
+}

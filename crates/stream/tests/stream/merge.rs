@@ -101,7 +101,8 @@ fn an_outer_error_does_not_wait_for_a_silent_inner_flow() {
             };
             let probe = Probe::on(publisher.feed().flat_map_unordered(limit, open).unwrap());
             publisher.submit(5).unwrap();
-            probe.request(1).expect([5]);
+            // Only a flow that has been asked for an item can be known to have none.
+            probe.request(2).expect([5]);
             publisher.close_with_error(7);
             probe.expect_error(Error::Failed(7));
         }
@@ -158,4 +159,29 @@ fn an_error_in_a_zip_does_not_wait_for_a_silent_partner() {
     let right = fallible(from_queue(silent)).zip(failing());
     assert_eq!(finishes(|| left.last()), Err(Error::Failed(7)));
     assert_eq!(finishes(|| right.last()), Err(Error::Failed(7)));
+}
+
+#[test]
+fn an_error_waits_for_ready_items_that_a_slow_consumer_has_not_asked_for() {
+    let open_queue = || {
+        let (sender, receiver) = weir_queue::unbounded();
+        (0..10).for_each(|n| sender.send(n).unwrap());
+        fallible(from_queue(receiver)).inspect(move |_| _ = &sender)
+    };
+    let (pool, slow_pool) = (pool(2), pool(2));
+    let inner: [&dyn Fn() -> BoxFlow<u32, u32>; 3] = [
+        &|| open_queue().boxed(),
+        &|| open_queue().par_map(&pool, 4, |n| n).unwrap().boxed(),
+        &|| {
+            let call = |n| async move { (yields(3).await, n).1 };
+            open_queue().map_async(4, call).unwrap().boxed()
+        },
+    ];
+    for inner in inner {
+        let fetch = |page| std::future::ready(below(1)(page));
+        let pages = range(0..2).try_map_async(2, fetch).unwrap();
+        let flow = pages.flat_map(|_| inner()).par_map(&slow_pool, 2, |n| n);
+        let expected = Vec::from_iter((0..10).map(Ok).chain([Err(Error::Failed(1))]));
+        assert_eq!(Vec::from_iter(flow.unwrap().into_iter()), expected);
+    }
 }

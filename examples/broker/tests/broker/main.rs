@@ -172,6 +172,17 @@ fn an_order_that_always_fails_is_a_dead_letter_and_the_others_go_on() {
 }
 
 #[test]
+fn a_service_that_fails_makes_no_dead_letter() {
+    let mut server = Server::start();
+    server.ask::<()>("SET discounts broken");
+    server.ask::<()>("XADD orders 1 customer ann cents 10");
+    let mut consumer = server.consumer("a", NEVER);
+    assert!(!consumer.succeeds() && consumer.log().contains("WRONGTYPE"));
+    assert_eq!(server.ask::<u64>("XLEN orders:dead"), 0);
+    assert_eq!(server.progress(), (1, 1));
+}
+
+#[test]
 fn an_odd_order_stops_nothing_and_its_text_stays_text() {
     let (mut server, odd) = (Server::start(), "\"a\"\n\tb");
     server.redis.hset("discounts", odd, 50).unwrap();

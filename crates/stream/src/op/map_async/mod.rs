@@ -13,7 +13,7 @@ use std::task::Waker;
 use self::calls::Calls;
 use super::concurrent::Window;
 use crate::pull::{Downstream, Setting, Sink, Step, Upstream, break_if, opaque_debug};
-use crate::{BuildError, Flow};
+use crate::{BuildError, Flow, stop};
 
 /// A flow whose items are mapped by futures of type `C`, which can fail with `X`. See
 /// [`Flow::map_async`].
@@ -73,11 +73,12 @@ impl<S: Flow, U, F: FnMut(S::Item) -> C, C: Future, X> MapAsync<S, U, F, C, X> {
             calls,
             ..
         } = self;
+        let is_cancelled = stop::watch();
         let progress = calls.window.cutoff().is_none()
             && upstream.pull(waker, calls.window.room() as u64, |item| {
                 calls.start(item);
                 // The other calls are polled before a source that may wait is asked again.
-                break_if(*may_block || calls.window.cutoff().is_some())
+                break_if(*may_block || calls.window.cutoff().is_some() || is_cancelled())
             });
         if calls.window.cutoff().is_some() {
             upstream.cancel();
@@ -114,6 +115,8 @@ impl<S: Flow, U, F: FnMut(S::Item) -> C, C: Future, X> Flow for MapAsync<S, U, F
     }
 
     fn setting(&self) -> Setting {
-        self.upstream.setting()
+        let mut setting = self.upstream.setting();
+        setting.may_idle &= self.calls.window.is_empty();
+        setting
     }
 }

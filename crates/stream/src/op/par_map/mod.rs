@@ -283,7 +283,7 @@ where
         Setting {
             pool: Some(self.runners.pool.clone()),
             may_block: self.may_block,
-            may_idle: self.upstream.may_idle(),
+            may_idle: self.window.is_empty() && self.upstream.may_idle(),
             stops: vec![self.runners.stop.clone()],
         }
     }

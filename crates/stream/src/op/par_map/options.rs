@@ -80,10 +80,12 @@ impl<S: Flow, U, F, X> ParMap<S, U, F, X> {
 
     /// Gives the handlers what is in this stage when the stream is cancelled or fails: `inputs` the
     /// items that were not started, and `results` what was not delivered. Without them, both are
-    /// dropped. The reason is [`DropReason::Cancelled`].
+    /// dropped. The reason is [`DropReason::Cancelled`], but for the late results of a
+    /// [`timeout`](Self::timeout).
     ///
     /// With [`retry`](Self::retry) or [`on_failure`](Self::on_failure) the stage keeps each item
-    /// until it has a result, so `inputs` also gets those that failed or were waiting.
+    /// until it has a result, so `inputs` also gets those that failed or were waiting. Without them, an
+    /// item that fails has been consumed by the step.
     ///
     /// An item that is running then is finished first, so a handler may be called on a worker, after
     /// the stream has ended.

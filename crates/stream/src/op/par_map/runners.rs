@@ -22,7 +22,7 @@ use std::time::Instant;
 use crossbeam_utils::CachePadded;
 use parking_lot::{Mutex, MutexGuard};
 use weir_pool::Submitter;
-use weir_pool::raw::{Captured, Turn, capture, max_workers, origin, spawn_internal};
+use weir_pool::raw::{Captured, Turn, capture, is_stopping, max_workers, origin, spawn_internal};
 use weir_queue::raw::{Alarm, contain};
 
 use super::inputs::Inputs;
@@ -44,6 +44,8 @@ pub(super) enum WakeAt {
 struct Outbox<U, X> {
     outcomes: Vec<(Place, Outcome<U, X>)>,
     wake_at: Option<WakeAt>,
+    /// Whose queue got the last follower of this runner's items.
+    last_queue: usize,
     is_closed: bool,
 }
 
@@ -88,7 +90,7 @@ pub(super) struct Runners<T, U, F, X> {
     has_vacancy: AtomicBool,
     /// A hint that some outbox holds an outcome, and so Relaxed.
     has_outcomes: CachePadded<AtomicBool>,
-    /// The pool has refused a turn. Relaxed: it is set before `waker` is taken under its lock, and
+    /// The pool has refused a turn, or cancelled an item. Relaxed: it is set before `waker` is taken under its lock, and
     /// read after the consumer has left it there.
     shut_down: AtomicBool,
     /// The first place whose result a failure has made useless. Release pairs with Acquire, so a step
@@ -117,6 +119,7 @@ impl<T, U, F, X> Runners<T, U, F, X> {
             CachePadded::new(Mutex::new(Outbox {
                 outcomes: Vec::new(),
                 wake_at: None,
+                last_queue: 0,
                 is_closed: false,
             }))
         };
@@ -233,7 +236,7 @@ impl<T, U, F, X> Runners<T, U, F, X> {
     /// Whether the result of the item at `place` would be discarded.
     #[inline]
     fn is_unwanted(&self, place: Place) -> bool {
-        place >= self.cutoff.load(Acquire) || self.stop.is_raised()
+        place >= self.cutoff.load(Acquire) || self.stop.is_raised() || is_stopping(&self.pool)
     }
 
     /// Cancels the items that a failure at `place` has made useless.
@@ -355,14 +358,18 @@ where
                 match line.and_then(Line::advance) {
                     None => {}
                     follower if wants_more && next.is_none() => next = follower,
-                    // It goes behind the other keys' items, which a long line must not hold up.
+                    // It goes behind the other keys' items, which a long line must not hold up. It does
+                    // so in each queue in turn, since one may belong to a runner that has a slow item.
                     Some(follower) => {
-                        self.inputs.push(own, follower);
+                        outbox.last_queue = (outbox.last_queue + 1) % self.width();
+                        self.inputs.push(outbox.last_queue, follower);
                         has_pushed = true;
                     }
                 }
             }
             Done::Again(time, input) => self.delay(time, input),
+            // The consumer would otherwise wait for it for ever. This runner wakes it as it ends.
+            Done::Discarded if is_stopping(&self.pool) => self.shut_down.store(true, Relaxed),
             Done::Discarded => {}
         }
         // `close` holds the work until it has had this lock, so no user's destructor runs here.
