@@ -34,13 +34,16 @@ endef
 # The library. Make tracks its sources rather than always asking cargo, so that
 # `make && sudo make install` works although root has no cargo.
 
-LIB := $(BUILD)/lib/libweir.so
-LIB_SOURCES := Cargo.toml Cargo.lock scripts/build-lib.sh crates/ffi/build.rs \
+# $(call platform,NAME) is that variable of scripts/platform.sh.
+platform = $(shell CARGO_BUILD_TARGET='$(CARGO_BUILD_TARGET)'; . scripts/common.sh; . scripts/platform.sh; echo $$$1)
+SYSTEM := $(call platform,system)
+LIB := $(BUILD)/lib/$(call platform,link_name)
+LIB_SOURCES := Cargo.toml Cargo.lock scripts/build-lib.sh scripts/seal-archive.sh crates/ffi/build.rs \
 	$(wildcard crates/*/Cargo.toml) $(shell find crates/*/src ! -name '.*' ! -name '* *')
 LIB_SETTINGS = $(PROFILE) $(RUSTFLAGS) $(CARGO_BUILD_TARGET)
 $(eval $(call remember,$(BUILD)/lib.settings,LIB_SETTINGS))
 
-lib: $(LIB) ## Build libweir.so and libweir.a in build/lib (PROFILE=dev: unoptimised)
+lib: $(LIB) ## Build the shared and the static library in build/lib (PROFILE=dev: unoptimised)
 
 $(LIB): $(LIB_SOURCES) $(BUILD)/lib.settings
 	scripts/build-lib.sh $(PROFILE) $(@D)
@@ -52,10 +55,13 @@ header: need-cargo ## Regenerate include/weir.h from the Rust sources
 
 COMPILE_C = $(CC) -std=gnu11 -pthread -Iinclude $(WARNINGS) $(CPPFLAGS) $(CFLAGS)
 COMPILE_CXX = $(CXX) -std=c++17 -pthread -Iinclude $(WARNINGS) $(CPPFLAGS) $(CXXFLAGS)
-LINK_WEIR = -L$(BUILD)/lib -Wl,-rpath,'$$ORIGIN/../lib' $(LDFLAGS) -lweir -lm -ldl $(LDLIBS)
+FIND_WEIR_elf = -Wl,-z,origin,-rpath,'$$ORIGIN/../lib'
+FIND_WEIR_macos = -Wl,-rpath,@loader_path/../lib
+LINK_WEIR = -L$(BUILD)/lib $(FIND_WEIR_$(SYSTEM)) $(LDFLAGS) -lweir -lm $(if $(filter elf,$(SYSTEM)),-ldl) $(LDLIBS)
+EXE := $(if $(filter windows,$(SYSTEM)),.exe)
 C_SETTINGS = $(COMPILE_C) $(COMPILE_CXX) $(LINK_WEIR)
 $(eval $(call remember,$(BUILD)/c.settings,C_SETTINGS))
-PROGRAM_INPUTS := $(LIB) $(wildcard include/*.h) $(BUILD)/c.settings
+PROGRAM_INPUTS := $(LIB) $(wildcard include/*) $(BUILD)/c.settings
 
 EXAMPLES := $(patsubst c-examples/%.c,$(BUILD)/examples/%,$(wildcard c-examples/*.c))
 HTTP_SERVER := $(BUILD)/examples/http_server

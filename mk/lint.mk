@@ -17,7 +17,7 @@ lint-rust: need-cargo ## Run only rustfmt, clippy and rustdoc
 	RUSTDOCFLAGS='-D warnings' $(CARGO) doc --locked --no-deps --all-features
 
 LINT_C := $(filter-out $(SKIPPED_EXAMPLES:$(BUILD)/examples/%=c-examples/%.c), \
-	$(wildcard c-examples/*.c crates/ffi/tests/*/*.c crates/ffi/packaging/consumer/*.c))
+	$(wildcard c-examples/*.c crates/ffi/tests/c/*.c crates/ffi/tests/programs/*.c crates/ffi/packaging/consumer/*.c))
 LINT_CXX := $(wildcard crates/ffi/tests/*/*.cpp)
 
 lint-c: need-cc need-c++ ## Check only the C and C++ for warnings

@@ -1,6 +1,6 @@
 # Installing and releasing, and the checks that what users get works.
 
-.PHONY: install uninstall dist abi-baseline check-abi check-released test-released check-semver \
+.PHONY: install uninstall dist dist-binary abi-baseline check-abi check-released test-released check-semver \
 	check-packaging check-msrv
 
 install: lib ## Install the C library (PREFIX=/usr/local, LIBDIR, INCLUDEDIR, MANDIR, DESTDIR)
@@ -9,8 +9,11 @@ install: lib ## Install the C library (PREFIX=/usr/local, LIBDIR, INCLUDEDIR, MA
 uninstall: ## Remove what `make install` installed (give it the same variables)
 	@scripts/install.sh uninstall
 
-dist: ## Write the source archive to build/
-	@scripts/dist.sh $(BUILD)
+dist: need-cargo ## Write a source archive that builds offline to build/
+	@scripts/dist.sh source $(BUILD)
+
+dist-binary: need-cargo lib ## Write an archive of the built library, which is used without Rust, to build/
+	@scripts/dist.sh binary $(BUILD)
 
 abi-baseline: need-cc lib ## Record today's C interface as the one that later releases must keep
 	@scripts/abi.sh record
@@ -27,7 +30,7 @@ test-released: need-cargo need-cc need-git lib ## Show that check-released fails
 check-semver: need-cargo need-git need-cargo-semver-checks ## Check that nothing in a release's Rust interface has gone or changed
 	@scripts/released/semver.sh
 
-check-packaging: need-cargo need-cc need-c++ need-cmake need-git need-groff need-pkg-config lib ## Install, package and use Weir as a new user would (TEST=name: one check)
+check-packaging: need-cargo need-cc need-c++ need-cmake need-git need-groff need-meson need-pkg-config lib ## Install, package and use Weir as a new user would (TEST=name: one check)
 	@TEST_TIMEOUT=900 scripts/test.sh $(call chosen,$(sort $(wildcard scripts/packaging/check-*.sh)))
 
 check-msrv: need-cargo ## Build the libraries with the oldest supported Rust

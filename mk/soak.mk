@@ -6,7 +6,7 @@
 SOAK :=
 SOAK_C :=
 SOAK_PROFILE := dev
-SOAK_SOURCES := $(sort $(wildcard soak/c/*.c))
+SOAK_SOURCES := $(sort $(wildcard tests/soak/c/*.c))
 
 soak: soak-rust soak-c ## Run a random mix of the whole API, in Rust and in C
 
@@ -17,7 +17,7 @@ soak-rust: need-cargo ## Soak only the Rust API, for 10 s (SOAK='--items N', '--
 soak-c: $(BUILD)/soak/soak ## Soak only the C API, for 5 s (SOAK_C='--seconds N', '--seed N', '--help')
 	$< $(SOAK_C)
 
-$(BUILD)/soak/soak: $(SOAK_SOURCES) $(wildcard soak/c/*.h) $(PROGRAM_INPUTS) | need-cc
+$(BUILD)/soak/soak: $(SOAK_SOURCES) $(wildcard tests/soak/c/*.h) $(PROGRAM_INPUTS) | need-cc
 	@mkdir -p $(@D)
 	$(COMPILE_C) $(SOAK_SOURCES) -o $@ $(LINK_WEIR)
 

@@ -1,6 +1,6 @@
 # The tests. Make builds the programs; scripts/test.sh runs and counts them.
 
-.PHONY: test test-tools model sanitize test-aarch64
+.PHONY: test test-tools model sanitize test-windows test-musl test-i686 test-aarch64 check-platforms
 
 TEST :=
 TEST_DIR := crates/ffi/tests
@@ -25,15 +25,23 @@ test: need-cargo need-cc need-c++ lib $(filter $(BUILD)/%,$(TESTS)) $(if $(filte
 test-tools: need-cc need-c++ lib examples ## Run the tests that need valgrind and other tools (TEST=name: one)
 	@scripts/test.sh $(call chosen,$(TOOL_TESTS) scripts/valgrind-examples.sh)
 
-$(BUILD)/tests/%: $(TEST_DIR)/c/%.c $(TEST_INPUTS) | need-cc
+$(BUILD)/tests/%$(EXE): $(TEST_DIR)/c/%.c $(TEST_INPUTS) | need-cc
 	@mkdir -p $(@D)
 	$(COMPILE_C) $< -o $@ $(LINK_WEIR)
 
+$(BUILD)/tests/%.exe: $(TEST_DIR)/windows/%.c $(TEST_INPUTS) | need-cc
+	@mkdir -p $(@D)
+	$(COMPILE_C) $< -o $@ $(LINK_WEIR)
+
+$(BUILD)/tests/static/%: $(TEST_DIR)/c/%.c $(TEST_INPUTS) | need-cc
+	@mkdir -p $(@D)
+	$(COMPILE_C) -DSTATIC_PROGRAM -static $< -o $@ $(LINK_WEIR)
+
 ifeq ($(PROFILE),dev)
-$(BUILD)/tests/small_stack: private override CPPFLAGS += -DDEBUG_LIBRARY
+%/small_stack$(EXE): private override CPPFLAGS += -DDEBUG_LIBRARY
 endif
 
-$(BUILD)/tests/%: $(TEST_DIR)/c/%.cpp $(TEST_INPUTS) | need-c++
+$(BUILD)/tests/%$(EXE): $(TEST_DIR)/c/%.cpp $(TEST_INPUTS) | need-c++
 	@mkdir -p $(@D)
 	$(COMPILE_CXX) $< -o $@ $(LINK_WEIR)
 
@@ -43,5 +51,17 @@ model: need-cargo ## Explore the protocols of the queues, the pool and the C gat
 sanitize: need-cargo need-cc ## Run the tests under AddressSanitizer and ThreadSanitizer
 	@scripts/sanitize.sh address thread
 
-test-aarch64: need-cargo ## Build the library and the C tests for aarch64, and run them under qemu
-	@scripts/aarch64.sh
+test-windows: ## Build the Rust and C tests for Windows, and run them under Wine (TEST=name: one, or rust)
+	@scripts/cross.sh windows $(TEST)
+
+test-musl: ## Run the Rust and C tests on musl, with the shared and the static library
+	@scripts/cross.sh musl $(TEST)
+
+test-i686: ## Run the Rust and C tests on 32-bit x86
+	@scripts/cross.sh i686 $(TEST)
+
+test-aarch64: ## Build the C tests for aarch64, and run them under qemu
+	@scripts/cross.sh aarch64 $(TEST)
+
+check-platforms: need-cargo ## Type-check and lint the libraries for macOS, FreeBSD, MSVC and 32 bits
+	@scripts/check-platforms.sh

@@ -39,6 +39,38 @@ target_dir() {
     $CARGO metadata --format-version 1 --no-deps | sed 's/.*"target_directory":"\([^"]*\)".*/\1/'
 }
 
+# The name of the variable that gives cargo this setting for CARGO_BUILD_TARGET.
+cargo_variable() {
+    echo "CARGO_TARGET_${CARGO_BUILD_TARGET}_$1" | tr '[:lower:].-' '[:upper:]__'
+}
+
+# If cargo builds for another system and has been given no linker for it, has it link with $CC.
+link_with_cc() {
+    [ -n "${CARGO_BUILD_TARGET-}" ] && [ "$CC" != cc ] || return 0
+    linker=$(cargo_variable LINKER)
+    ! printenv "$linker" >/dev/null || return 0
+    # shellcheck disable=SC2086 # CC may hold arguments
+    set -- $CC
+    export "$linker=$1"
+    shift
+    for flag; do export RUSTFLAGS="${RUSTFLAGS-} -Clink-arg=$flag"; done
+}
+
+# copy_sources DIR copies the files that git tracks, as they are now, or without git all but what was built.
+copy_sources() {
+    mkdir -p "$1"
+    if [ -e .git ]; then
+        git ls-files -z
+    else
+        find . \( -path ./build -o -path ./target \) -prune -o ! -type d -print0
+    fi | xargs -0 cp --parents --no-dereference --target-directory "$1"
+}
+
+# The newest version of glibc whose symbols a shared library needs.
+needed_glibc() {
+    readelf --version-info "$1" | sed -n 's/.*Name: GLIBC_\([0-9.]*\).*/\1/p' | sort -V | tail -n 1
+}
+
 # extract_samples LANGUAGE FILE DIR writes each of a Markdown file's code blocks in that language
 # to DIR/PAGE-LINE.LANGUAGE.
 extract_samples() {

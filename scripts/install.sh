@@ -2,7 +2,9 @@
 # Usage: install.sh install|uninstall
 # Puts the built library and what goes with it under PREFIX, or takes them away again.
 # A relative LIBDIR, INCLUDEDIR or MANDIR lies under PREFIX. DESTDIR stages the whole.
+# With RELOCATABLE, weir.pc finds the library from where it lies, and so do the programs linked by it.
 . scripts/common.sh
+. scripts/platform.sh
 
 action=$1
 PREFIX=${PREFIX-/usr/local} DESTDIR=${DESTDIR-}
@@ -15,8 +17,12 @@ under_prefix() {
 LIBDIR=$(under_prefix "${LIBDIR:-lib}")
 INCLUDEDIR=$(under_prefix "${INCLUDEDIR:-include}")
 MANDIR=$(under_prefix "${MANDIR:-share/man}")
-VERSION=$(version)
-soname=libweir.so.${VERSION%%.*}
+VERSION=$version NAMES=$names RPATH=
+# On macOS the library's own name begins with @rpath.
+if [ "$system" = macos ] || { [ "$system" = elf ] && [ -n "${RELOCATABLE-}" ]; }; then
+    # shellcheck disable=SC2016 # pkg-config expands it
+    RPATH=' -Wl,-rpath,${libdir}'
+fi
 templates=crates/ffi/packaging
 umask 022
 
@@ -35,7 +41,7 @@ entry() {
 # fill TEMPLATE PATH replaces each @NAME@ with that variable's value.
 fill() {
     STATIC_LIBS=$(cat "$BUILD/lib/static-libs.txt")
-    export PREFIX LIBDIR INCLUDEDIR VERSION STATIC_LIBS
+    export PREFIX LIBDIR INCLUDEDIR VERSION NAMES RPATH STATIC_LIBS RELOCATABLE
     awk -v template="$1" '{
         done = ""
         while (match($0, /@[A-Z_]+@/)) {
@@ -43,11 +49,12 @@ fill() {
             name = substr($0, RSTART + 1, RLENGTH - 2)
             $0 = substr($0, RSTART + RLENGTH)
             value = ENVIRON[name]
-            if (template == "weir.pc.in" && name != "STATIC_LIBS") {
+            if (template == "weir.pc.in" && name ~ /DIR$|^PREFIX$/) {
                 # pkg-config moves an installation by redefining its prefix, and splits at spaces.
                 if (index(value, ENVIRON["PREFIX"] "/") == 1)
                     value = "${prefix}" substr(value, length(ENVIRON["PREFIX"]) + 1)
                 gsub(/ /, "\\ ", value)
+                if (name == "PREFIX" && ENVIRON["RELOCATABLE"] != "") value = "${pcfiledir}/../.."
             }
             done = done before value
         }
@@ -56,10 +63,16 @@ fill() {
 }
 
 entry "$INCLUDEDIR/weir.h" install -m 644 include/weir.h
-entry "$LIBDIR/libweir.a" install -m 644 "$BUILD/lib/libweir.a"
-entry "$LIBDIR/libweir.so.$VERSION" install -m 755 "$BUILD/lib/libweir.so.$VERSION"
-entry "$LIBDIR/$soname" ln -s "libweir.so.$VERSION"
-entry "$LIBDIR/libweir.so" ln -s "$soname"
+entry "$INCLUDEDIR/weir.hpp" install -m 644 include/weir.hpp
+if [ "$system" = windows ]; then
+    entry "$(dirname "$LIBDIR")/bin/$shared" install -m 755 "$BUILD/lib/$shared"
+    entry "$LIBDIR/$link_name" install -m 644 "$BUILD/lib/$link_name"
+else
+    entry "$LIBDIR/$static" install -m 644 "$BUILD/lib/$static"
+    entry "$LIBDIR/$shared" install -m 755 "$BUILD/lib/$shared"
+    entry "$LIBDIR/$soname" ln -s "$shared"
+    entry "$LIBDIR/$link_name" ln -s "$soname"
+fi
 entry "$LIBDIR/pkgconfig/weir.pc" fill weir.pc.in
 entry "$LIBDIR/cmake/weir/weir-config.cmake" fill weir-config.cmake.in
 entry "$LIBDIR/cmake/weir/weir-config-version.cmake" fill weir-config-version.cmake.in
@@ -71,6 +84,6 @@ done
 
 if [ "$action" = uninstall ]; then
     [ ! -d "$DESTDIR$LIBDIR/cmake/weir" ] || rmdir "$DESTDIR$LIBDIR/cmake/weir"
-elif [ -z "$DESTDIR" ]; then
+elif [ -z "$DESTDIR" ] && [ "$system" = elf ]; then
     echo "If programs do not find $soname, run ldconfig or add $LIBDIR to LD_LIBRARY_PATH."
 fi

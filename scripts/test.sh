@@ -4,9 +4,11 @@
 # A test is a program, a shell script, the source of a Rust example, or one of these words:
 #   rust      cargo's tests and doctests, which include the manual's Rust samples
 #   features  the tests and samples of the features `tokio` and `tracing`, which `rust` leaves off
+#   counts    the long test of counts past 2^32
 #   broker    the tests of examples/broker, which start redis-server
-#   header    weir.h compiled alone in each language it supports
-#   manual    the manual's C samples, each compiled and run as a whole program
+#   header    each header compiled alone in each language it supports
+#   manual    the manual's C and C++ samples, each compiled and run as a whole program
+# TEST_RUNNER is put before a program, to run it under an emulator.
 . scripts/common.sh
 
 passed=0 failed=0 failures=
@@ -70,11 +72,13 @@ cargo_test() {
     passed=$((passed + good)) failed=$((failed + bad))
 }
 
-# shellcheck disable=SC2086 # CARGO may hold arguments
+# shellcheck disable=SC2086 # these variables hold several words
 test_rust() {
+    # For another system, without the samples and the header's generator, which are the same on all.
+    ported='--tests --package weir-queue --package weir-pool --package weir-stream'
     # Built apart, so that the compiler's progress shows and does not count against the limit.
-    $CARGO test --no-run || :
-    cargo_test
+    $CARGO test --no-run ${CARGO_BUILD_TARGET:+$ported} || :
+    cargo_test ${CARGO_BUILD_TARGET:+$ported}
 }
 
 test_features() {
@@ -95,20 +99,23 @@ test_header() {
     check 'weir.h as C99' $CC -std=c99 $WARNINGS -fsyntax-only -x c include/weir.h
     check 'weir.h as C11' $CC -std=c11 $WARNINGS -fsyntax-only -x c include/weir.h
     check 'weir.h as C++11' $CXX -std=c++11 $WARNINGS -fsyntax-only -x c++ include/weir.h
+    check 'weir.hpp as C++17' $CXX -std=c++17 $WARNINGS -fsyntax-only -x c++ include/weir.hpp
 }
 
 test_manual() {
     for page in README.md docs/*.md crates/*/README.md; do
         [ -f "$page" ] || continue
-        rm -f "$scratch"/*.c
+        rm -f "$scratch"/*.c "$scratch"/*.cpp
         extract_samples c "$page" "$scratch"
-        for sample in "$scratch"/*.c; do
+        extract_samples cpp "$page" "$scratch"
+        for sample in "$scratch"/*.c "$scratch"/*.cpp; do
             [ -f "$sample" ] || continue
-            line=$(echo "$sample" | sed 's/.*-0*\([0-9]*\)\.c$/\1/')
+            line=$(echo "$sample" | sed 's/.*-0*\([0-9]*\)\.cp*$/\1/')
+            case $sample in *.c) compile=$CC ;; *) compile="$CXX -std=c++17" ;; esac
             # shellcheck disable=SC2016 # the inner shell expands these
             check "$page:$line" sh -c '
-                $CC $2 -pthread -Iinclude "$1.c" -o "$1" -L"$BUILD/lib" -lweir &&
-                    LD_LIBRARY_PATH=$BUILD/lib "$1"' sh "${sample%.c}" "$WARNINGS"
+                $2 -pthread -Iinclude "$1" -o "$1.out" -L"$BUILD/lib" -Wl,-rpath,"$BUILD/lib" -lweir &&
+                    "$1.out"' sh "$sample" "$compile $WARNINGS"
         done
     done
 }
@@ -119,12 +126,13 @@ for test; do
     case $test in
     rust) test_rust ;;
     features) test_features ;;
+    counts) cargo_test --release --config profile.release.opt-level=3 --package weir-pool --test past_32_bits -- --ignored ;;
     broker) test_broker ;;
     header) test_header ;;
     manual) test_manual ;;
     *.rs) check "$test" $CARGO run --quiet --example "$(basename "$test" .rs)" ;;
     *.sh) if [ -x "$test" ]; then check "$test" "$test"; else check "$test" bash "$test"; fi ;;
-    *) check "$test" "$test" ;;
+    *) check "$test" ${TEST_RUNNER-} "$test" ;;
     esac
 done
 

@@ -1,4 +1,8 @@
-//! Links `libweir.so` as a system library is linked, whoever runs cargo.
+//! Links the shared library as a system library is linked, whoever runs cargo.
+//!
+//! It must never be unloaded. A thread that called it may run its thread-local destructors after
+//! `dlclose`, and each new load would take another of the process's 1,024 thread-local keys. macOS keeps
+//! any library that has thread-local variables, and `lib.rs` sees to it on Windows.
 
 use std::env;
 
@@ -6,12 +10,13 @@ fn main() {
     println!("cargo::rerun-if-changed=build.rs");
 
     let target_is = |key, value| env::var(key).is_ok_and(|found| found == value);
-    let is_elf = target_is("CARGO_CFG_TARGET_FAMILY", "unix")
-        && !target_is("CARGO_CFG_TARGET_VENDOR", "apple");
-    if is_elf {
-        let major = env!("CARGO_PKG_VERSION_MAJOR");
-        println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,libweir.so.{major}");
-        // A thread that called the library may run its thread-local destructors after `dlclose`.
-        println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
+    let link = |flag: &str| println!("cargo::rustc-cdylib-link-arg=-Wl,{flag}");
+    let (major, version) = (env!("CARGO_PKG_VERSION_MAJOR"), env!("CARGO_PKG_VERSION"));
+    if target_is("CARGO_CFG_TARGET_VENDOR", "apple") {
+        link(&format!("-install_name,@rpath/libweir.{major}.dylib"));
+        link(&format!("-current_version,{version}"));
+    } else if target_is("CARGO_CFG_TARGET_FAMILY", "unix") {
+        link(&format!("-soname,libweir.so.{major}"));
+        link("-z,nodelete");
     }
 }

@@ -35,7 +35,7 @@ keep_only_samples() {
 }
 
 # The C library's crate is left out: its Rust tests are about its own sources, not its interface.
-members='"doctests"'
+members=$(sed -n 's/^members = .*\("[a-z/]*doctests"\).*/\1/p' Cargo.toml)
 for crate in crates/*; do
     [ "$crate" != crates/ffi ] || continue
     members="$members, \"$crate\""

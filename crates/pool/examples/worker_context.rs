@@ -34,7 +34,6 @@ fn main() -> Result<(), Box<dyn Error>> {
     let pool = Pool::builder()
         .workers(2)
         .thread_name("db")
-        .block_signals(true)
         .context(Connection::open)
         .on_stop(|index| println!("worker {index} is stopping"))
         .build()?;

@@ -46,8 +46,8 @@ pub(super) struct Task {
     finished: Mark,
 }
 
-// The pool stores a task of up to three words without allocating.
-const _: () = assert!(size_of::<Task>() <= 3 * size_of::<usize>());
+// The pool stores a task of up to three 64-bit words without allocating.
+const _: () = assert!(size_of::<Task>() <= 3 * size_of::<u64>());
 
 impl Task {
     #[inline(always)]

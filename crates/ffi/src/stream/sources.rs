@@ -35,9 +35,7 @@ pub unsafe extern "C" fn weir_stream_range(
             0 => None,
             i64::MAX => Some(isize::MAX),
             _ => {
-                let last = isize::try_from(count - 1)
-                    .ok()
-                    .and_then(|more| first.checked_add(more));
+                let last = isize::try_from(first as i128 + i128::from(count - 1)).ok();
                 Some(last.ok_or_else(|| invalid!("count is {count}, which goes past INTPTR_MAX"))?)
             }
         };

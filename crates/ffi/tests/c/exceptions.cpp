@@ -1,4 +1,4 @@
-/* A C++ exception that leaves any kind of callback aborts the process with a message. */
+/* A C++ exception that leaves any kind of callback aborts the process with a message. Needs Linux. */
 
 #include "harness.h"
 

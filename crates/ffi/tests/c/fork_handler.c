@@ -1,4 +1,4 @@
-/* A program's own fork handler may run before Weir's, and make the child's pool. */
+/* A program's own fork handler may run before Weir's, and make the child's pool. Needs Linux. */
 
 #include "fixtures.h"
 

@@ -1,4 +1,5 @@
-/* The first process of a PID namespace has the id 1. So has its child in a namespace of its own. */
+/* The first process of a PID namespace has the id 1. So has its child in a namespace of its own.
+ * Needs Linux. */
 
 #include "pool_fixtures.h"
 

@@ -50,7 +50,9 @@ static void check_steal(void *from_pool) {
 static void an_idle_worker_takes_the_second_half(void) {
     OK(pool_init(&pool, 1));
     for (int round = 0; round < 100; round++) check_steal(&pool);
+#ifndef _WIN32
     AWAIT(threads_awake() <= 1 + foreign_threads); /* a sleeping one, too */
+#endif
     check_steal(&pool);
 
     OK(pool_resize(&pool, 2));

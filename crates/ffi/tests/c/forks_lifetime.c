@@ -138,6 +138,7 @@ static void a_stolen_half_cannot_shut_the_pool_down(void) {
     LOGGED(ran, "1");
 }
 
+#ifndef _WIN32
 static void check_inherited(void) { check_refused(&pool, ECHILD); }
 
 static void check_in_a_child(void *unused) {
@@ -153,9 +154,11 @@ static void a_child_process_is_refused(void) {
     OK(join_with_steal(&pool, nothing, check_in_a_child, NULL));
     OK(pool_shutdown(&pool));
 }
+#endif
 
 static pid_t child;
 
+#ifndef _WIN32
 static void start_a_child_and_return(void *hold) {
     CHECK((child = fork_safely()) >= 0);
     if (child == 0) alarm(WATCHDOG_SECONDS);
@@ -171,6 +174,7 @@ static void a_child_does_not_wait_for_a_half_that_stayed_in_the_parent(void) {
     join_child(child);
     OK(pool_shutdown(&pool));
 }
+#endif
 
 int main(void) {
     RUN(a_pool_that_is_not_running_calls_nothing);
@@ -180,7 +184,7 @@ int main(void) {
     RUN(a_half_on_an_outside_caller_may_shut_the_pool_down);
     RUN(a_fork_that_has_begun_completes_through_another_pool);
     RUN(a_stolen_half_cannot_shut_the_pool_down);
-    RUN(a_child_process_is_refused);
-    RUN(a_child_does_not_wait_for_a_half_that_stayed_in_the_parent);
+    RUN_ON_LINUX(a_child_process_is_refused);
+    RUN_ON_LINUX(a_child_does_not_wait_for_a_half_that_stayed_in_the_parent);
     return 0;
 }

@@ -2,8 +2,6 @@
 
 #include "pool_fixtures.h"
 
-#include <sys/wait.h>
-
 static pool_t pool;
 static pool_group_t *group;
 static log_t dropped = LOG_INIT;
@@ -231,6 +229,7 @@ static void a_group_outlives_its_pool_t(void) {
     pool_group_free(group);
 }
 
+#ifndef _WIN32
 static void a_forked_child_is_refused(void) {
     int status;
     start(1, WEIR_BLOCK, 0, 0);
@@ -247,6 +246,7 @@ static void a_forked_child_is_refused(void) {
     CHECK_EQ(status, 0);
     CHECK_EQ(finish(), 0);
 }
+#endif
 
 static void bad_input_is_refused(void) {
     pool_group_options_t negative = {.size = sizeof negative, .limit = -1}, unsized = {0};
@@ -278,7 +278,7 @@ int main(void) {
     RUN(a_job_may_free_the_group_that_is_waited_for);
     RUN(the_only_worker_waits_for_a_child);
     RUN(a_group_outlives_its_pool_t);
-    RUN(a_forked_child_is_refused);
+    RUN_ON_LINUX(a_forked_child_is_refused);
     RUN(bad_input_is_refused);
     return 0;
 }

@@ -46,6 +46,13 @@
 /* Runs `void test(void)` under the watchdog. */
 #define RUN(test) run_test(test, #test)
 
+/* For a test that lies between `#ifndef _WIN32` and `#endif`. */
+#ifdef _WIN32
+#define RUN_ON_LINUX(test)
+#else
+#define RUN_ON_LINUX(test) RUN(test)
+#endif
+
 static const char *volatile current_test = "main";
 
 static inline void check_equal(long long actual, long long expected, const char *text,
@@ -65,6 +72,10 @@ static inline void check_invalid(int result, const char *words, const char *text
     _exit(1);
 }
 
+#ifdef _WIN32
+/* There is no alarm, so a hang is left to the time limit on the whole program. */
+static inline void set_watchdog(unsigned seconds) { (void)seconds; }
+#else
 static inline void on_watchdog(int signal_number) {
     const char *name = current_test;
     (void)signal_number;
@@ -73,15 +84,20 @@ static inline void on_watchdog(int signal_number) {
     _exit(1);
 }
 
+static inline void set_watchdog(unsigned seconds) {
+    signal(SIGALRM, on_watchdog);
+    alarm(seconds);
+}
+#endif
+
 static inline void run_test(void (*test)(void), const char *name) {
 #ifdef SKIPPED_TESTS /* their names in one string, for an emulator that cannot run them */
     if (strstr(SKIPPED_TESTS, name)) return;
 #endif
     current_test = name;
-    signal(SIGALRM, on_watchdog);
-    alarm(WATCHDOG_SECONDS);
+    set_watchdog(WATCHDOG_SECONDS);
     test();
-    alarm(0);
+    set_watchdog(0);
 }
 
 static inline void nap(void) {

@@ -1,4 +1,5 @@
-/* Under a cap on memory: input past a stated limit is refused, and so is input that will not fit. */
+/* Under a cap on memory: input past a stated limit is refused, and so is input that will not fit.
+ * Needs Linux. */
 
 #include "workout.h"
 

@@ -2,7 +2,9 @@
 
 #include "pool_fixtures.h"
 
+#ifndef _WIN32
 #include <sys/resource.h>
+#endif
 
 static pool_t pool;
 
@@ -162,10 +164,12 @@ static void each_thread_has_its_own_last_error(void) {
     CHECK(strstr(weir_last_error(), "-7"));
 }
 
+#ifndef _WIN32
 static void a_capacity_that_memory_cannot_hold(void) {
     OK(setrlimit(RLIMIT_AS, &(struct rlimit){1 << 30, 1 << 30}));
     CHECK_EQ(INIT(.workers = 1, .capacity = 1 << 26), ENOMEM);
 }
+#endif
 
 int main(void) {
     RUN(a_null_pool);
@@ -175,6 +179,6 @@ int main(void) {
     RUN(keys_on_a_pool_that_is_not_fair);
     RUN(bad_calls_on_a_fair_pool);
     RUN(each_thread_has_its_own_last_error);
-    RUN(a_capacity_that_memory_cannot_hold);
+    RUN_ON_LINUX(a_capacity_that_memory_cannot_hold);
     return 0;
 }

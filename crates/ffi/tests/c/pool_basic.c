@@ -146,6 +146,7 @@ typedef struct waiters_t {
     hold_t next;
 } waiters_t;
 
+#ifndef _WIN32
 static void *wait_and_submit(void *shared) {
     waiters_t *waiters = shared;
     counter_add(&waiters->called, 1);
@@ -171,6 +172,7 @@ static void every_waiter_sees_the_pool_go_idle_although_each_then_submits(void) 
         OK(pool_shutdown(&waiters.pool));
     }
 }
+#endif
 
 int main(void) {
     RUN(one_worker_runs_tasks_in_order);
@@ -178,7 +180,7 @@ int main(void) {
     RUN(the_queue_has_no_limit);
     RUN(as_many_tasks_as_workers_all_start);
     RUN(waiting_ends_when_the_pool_is_idle);
-    RUN(every_waiter_sees_the_pool_go_idle_although_each_then_submits);
+    RUN_ON_LINUX(every_waiter_sees_the_pool_go_idle_although_each_then_submits);
     RUN(a_task_cannot_wait_for_its_own_pool);
     RUN(a_batch_accepts_a_prefix);
     RUN(statistics_time_the_waits_and_the_runs);

@@ -2,8 +2,6 @@
 
 #include "pool_fixtures.h"
 
-#include <sys/wait.h>
-
 static pool_t pool;
 
 /* Runs, drops and releases all go to `ran`: task 7 reads "7", "7c" and "7r". */
@@ -178,6 +176,7 @@ static void a_release_may_free_the_handle_that_is_cancelling_it(void) {
     OK(pool_shutdown(&pool));
 }
 
+#ifndef _WIN32
 static void a_forked_child_leaves_inherited_tasks_alone(void) {
     pool_token_t *token;
     int status;
@@ -207,6 +206,7 @@ static void a_forked_child_leaves_inherited_tasks_alone(void) {
     CHECK_EQ(fate(handle), WEIR_CANCELLED);
     LOGGED(ran, "1c");
 }
+#endif
 
 int main(void) {
     RUN(polls_timed_waits_and_several_waiters);
@@ -216,6 +216,6 @@ int main(void) {
     RUN(a_handle_a_token_and_a_shutdown_each_stop_a_running_task);
     RUN(a_token_drops_its_tasks_in_order);
     RUN(a_release_may_free_the_handle_that_is_cancelling_it);
-    RUN(a_forked_child_leaves_inherited_tasks_alone);
+    RUN_ON_LINUX(a_forked_child_leaves_inherited_tasks_alone);
     return 0;
 }

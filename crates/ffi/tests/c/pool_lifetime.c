@@ -22,6 +22,7 @@ static void check_shutdowns(int result) {
     CHECK_EQ(pool_shutdown(&pool), result);
     CHECK_EQ(pool_shutdown_timeout(&pool, 0), result);
     CHECK_EQ(pool_shutdown_now(&pool, WEIR_FOREVER), result);
+    CHECK_EQ(pool_detach(&pool), result);
 }
 
 static void check_stopped(int completed) {
@@ -48,16 +49,20 @@ static void zeros_a_failed_start_and_a_shutdown_all_leave_it_stopped(void) {
 }
 
 static void ten_thousand_pools_leave_nothing(void) {
+#ifndef _WIN32
     int descriptors = open_descriptors();
+#endif
     counter_t done = COUNTER_INIT;
     for (int i = 0; i < 10000; i++) {
-        if (i % 100 == 0) alarm(WATCHDOG_SECONDS); /* slow is not hung */
+        if (i % 100 == 0) set_watchdog(WATCHDOG_SECONDS); /* slow is not hung */
         OK(pool_init(&pool, 1 + i % 2));
         OK(pool_submit(&pool, count, &done));
         OK(pool_shutdown(&pool));
     }
     CHECK_EQ(counter_get(&done), 10000);
+#ifndef _WIN32
     CHECK_EQ(open_descriptors(), descriptors);
+#endif
     AWAIT(live_threads() == 1);
 }
 
@@ -134,7 +139,7 @@ static void any_call_may_race_with_shutdowns(void) {
     pool_options_t options = {.size = sizeof options, .workers = 2, .capacity = 8};
     for (int round = 0; round < 200; round++) {
         counter_t done = COUNTER_INIT;
-        alarm(WATCHDOG_SECONDS);
+        set_watchdog(WATCHDOG_SECONDS);
         OK(pool_init_with(&pool, &options));
         pthread_t first = start_thread(submit_until_refused, &done);
         pthread_t second = start_thread(submit_until_refused, &done);
@@ -148,6 +153,7 @@ static void any_call_may_race_with_shutdowns(void) {
     }
 }
 
+#ifndef _WIN32
 static void check_inherited(void) { check_refuses(ECHILD); }
 
 static void use_a_pool_in_the_child(void) {
@@ -174,9 +180,11 @@ static void a_forked_child_is_refused_and_makes_its_own(void) {
     OK(pool_shutdown(&pool));
     in_a_child(check_stopped_after_two);
 }
+#endif
 
 static pid_t parent_process, child_process;
 
+#ifndef _WIN32
 /* Ends the child with its only thread, without the sanitizers' checks at exit. */
 static void exit_at_once(void *unused) {
     (void)unused;
@@ -210,15 +218,32 @@ static void a_child_that_returns_from_the_task_that_forked_runs_no_other(void) {
     CHECK_EQ(counter_get(&tasks), 5);
     join_child(child_process);
 }
+#endif
+
+/* On 32-bit x86 a pool_t may lie 4 bytes past a multiple of 8. */
+static void any_alignment_that_c_allows_will_do(void) {
+    struct {
+        uint32_t before;
+        pool_t pool;
+        uint32_t after;
+    } __attribute__((aligned(64))) odd = {.before = 1, .after = 2};
+    counter_t done = COUNTER_INIT;
+    OK(pool_init(&odd.pool, 1));
+    OK(pool_submit(&odd.pool, count, &done));
+    OK(pool_shutdown(&odd.pool));
+    CHECK_EQ(stats_of(&odd.pool).completed, 1);
+    CHECK(odd.before == 1 && odd.after == 2);
+}
 
 int main(void) {
+    RUN(any_alignment_that_c_allows_will_do);
     RUN(zeros_a_failed_start_and_a_shutdown_all_leave_it_stopped);
     RUN(ten_thousand_pools_leave_nothing);
     RUN(tasks_submit_while_a_shutdown_drains);
     RUN(an_immediate_shutdown_cancels_each_queued_task_once);
     RUN(any_call_may_race_with_shutdowns);
-    RUN(a_forked_child_is_refused_and_makes_its_own);
-    RUN(a_child_that_returns_from_the_task_that_forked_runs_no_other);
+    RUN_ON_LINUX(a_forked_child_is_refused_and_makes_its_own);
+    RUN_ON_LINUX(a_child_that_returns_from_the_task_that_forked_runs_no_other);
     /* A program may exit with a pool still running. */
     return pool_init(&pool, 2);
 }

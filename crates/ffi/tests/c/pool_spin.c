@@ -9,6 +9,7 @@ static int start(int workers, int64_t spin_ns) {
     return pool_init_with(&pool, &options);
 }
 
+#ifndef _WIN32
 static int available_cpus(void) {
     OK(pool_init(&pool, 0));
     int cpus = (int)stats_of(&pool).workers;
@@ -34,6 +35,7 @@ static void an_idle_worker_goes_on_using_its_cpu(void) {
     AWAIT(time_on(clock) > idle_since + 20 * WEIR_MILLISECOND);
     OK(pool_shutdown(&pool));
 }
+#endif
 
 static void no_call_waits_for_the_spin_to_end(void) {
     const int64_t times[] = {AGES, WEIR_FOREVER};
@@ -49,6 +51,7 @@ static void no_call_waits_for_the_spin_to_end(void) {
     }
 }
 
+#ifndef _WIN32
 static void await_sleeping_workers(void) { AWAIT(threads_awake() <= 1 + foreign_threads); }
 
 static void workers_sleep_after_the_spin(void) {
@@ -58,12 +61,14 @@ static void workers_sleep_after_the_spin(void) {
     OK(join_with_steal(&pool, nothing, nothing, NULL));
     OK(pool_shutdown(&pool));
 }
+#endif
 
 static void a_negative_time_is_refused(void) {
     INVALID(start(1, -1), "spin_ns");
     INVALID(start(1, INT64_MIN), "spin_ns");
 }
 
+#ifndef _WIN32
 static void a_struct_from_before_the_option_means_no_spin(void) {
     const int64_t beyond_the_end[] = {-1, AGES};
     for (int i = 0; i < 2; i++) {
@@ -75,12 +80,13 @@ static void a_struct_from_before_the_option_means_no_spin(void) {
         OK(pool_shutdown(&pool));
     }
 }
+#endif
 
 int main(void) {
-    RUN(an_idle_worker_goes_on_using_its_cpu);
+    RUN_ON_LINUX(an_idle_worker_goes_on_using_its_cpu);
     RUN(no_call_waits_for_the_spin_to_end);
-    RUN(workers_sleep_after_the_spin);
+    RUN_ON_LINUX(workers_sleep_after_the_spin);
     RUN(a_negative_time_is_refused);
-    RUN(a_struct_from_before_the_option_means_no_spin);
+    RUN_ON_LINUX(a_struct_from_before_the_option_means_no_spin);
     return 0;
 }

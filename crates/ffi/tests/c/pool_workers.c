@@ -2,7 +2,9 @@
 
 #include "pool_fixtures.h"
 
+#ifndef _WIN32
 #include <sched.h>
+#endif
 
 static pool_t pool;
 
@@ -25,6 +27,7 @@ static void stacks_are_large_and_can_be_larger(void) {
     run_one((pool_options_t){.stack_size = 32 << 20}, use_stack, ITEM(24));
 }
 
+#ifndef _WIN32
 static void check_name(void *prefix) {
     char name[16];
     OK(pthread_getname_np(pthread_self(), name, sizeof name));
@@ -51,6 +54,7 @@ static void workers_inherit_the_signal_mask_or_block_signals(void) {
     OK(pthread_sigmask(SIG_SETMASK, &before, &mask));
     CHECK(!sigismember(&mask, SIGTERM));
 }
+#endif
 
 typedef struct hooks_t {
     int failing_worker;
@@ -188,6 +192,7 @@ static void pause_acts_between_tasks(void) {
     LOGGED(ran, "1 2");
 }
 
+#ifndef _WIN32
 static void the_default_is_a_worker_for_each_allowed_cpu(void) {
     cpu_set_t one;
     CPU_ZERO(&one);
@@ -197,6 +202,7 @@ static void the_default_is_a_worker_for_each_allowed_cpu(void) {
     CHECK_EQ(stats_of(&pool).workers, 1);
     OK(pool_shutdown(&pool));
 }
+#endif
 
 static int start_when_let_go(int worker, void **worker_context, void *hold) {
     (void)worker, (void)worker_context;
@@ -219,8 +225,8 @@ static void an_elastic_pools_start_hooks_run_side_by_side(void) {
 
 int main(void) {
     RUN(stacks_are_large_and_can_be_larger);
-    RUN(threads_are_named);
-    RUN(workers_inherit_the_signal_mask_or_block_signals);
+    RUN_ON_LINUX(threads_are_named);
+    RUN_ON_LINUX(workers_inherit_the_signal_mask_or_block_signals);
     RUN(each_worker_has_an_index_and_a_context);
     RUN(a_stop_hook_needs_no_start_hook);
     RUN(a_failing_start_hook_fails_the_init);
@@ -229,6 +235,6 @@ int main(void) {
     RUN(an_elastic_pools_start_hooks_run_side_by_side);
     RUN(a_task_that_arrives_as_the_last_worker_retires_runs);
     RUN(pause_acts_between_tasks);
-    RUN(the_default_is_a_worker_for_each_allowed_cpu);
+    RUN_ON_LINUX(the_default_is_a_worker_for_each_allowed_cpu);
     return 0;
 }

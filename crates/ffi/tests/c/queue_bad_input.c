@@ -2,7 +2,9 @@
 
 #include "fixtures.h"
 
+#ifndef _WIN32
 #include <sys/resource.h>
+#endif
 
 static weir_queue_t *made;
 static void *item;
@@ -91,16 +93,18 @@ static void bad_calls_on_a_timer(void) {
     weir_queue_free(made);
 }
 
+#ifndef _WIN32
 static void a_capacity_that_memory_cannot_hold(void) {
     OK(setrlimit(RLIMIT_AS, &(struct rlimit){512 << 20, 512 << 20}));
     CHECK_EQ(weir_queue_new(1 << 26, NULL, &made), ENOMEM);
 }
+#endif
 
 int main(void) {
     RUN(a_null_queue);
     RUN(bad_options);
     RUN(bad_calls_on_a_queue);
     RUN(bad_calls_on_a_timer);
-    RUN(a_capacity_that_memory_cannot_hold);
+    RUN_ON_LINUX(a_capacity_that_memory_cannot_hold);
     return 0;
 }

@@ -1,4 +1,4 @@
-/* The descriptor that poll and epoll watch. */
+/* The descriptor that poll and epoll watch. Needs Linux. */
 
 #include "fixtures.h"
 

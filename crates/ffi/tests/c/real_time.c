@@ -1,5 +1,5 @@
 /* A real-time thread and an ordinary one on one CPU. If the first spun or yielded while the second
- * is in the middle of a call, the second would never finish it. */
+ * is in the middle of a call, the second would never finish it. Needs Linux. */
 
 #include "pool_fixtures.h"
 

@@ -1,4 +1,4 @@
-/* The descriptors that tell an event loop of room. */
+/* The descriptors that tell an event loop of room. Needs Linux. */
 
 #include "pool_fixtures.h"
 

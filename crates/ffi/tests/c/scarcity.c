@@ -1,4 +1,5 @@
-/* A process that is short of CPUs or descriptors, has very many workers, or exits at a bad time. */
+/* A process that is short of CPUs or descriptors, has very many workers, or exits at a bad time.
+ * Needs Linux. */
 
 #include "workout.h"
 

@@ -1,4 +1,5 @@
-/* Signals that interrupt, stop and continue the process: no call returns early or loses an item. */
+/* Signals that interrupt, stop and continue the process: no call returns early or loses an item.
+ * Needs Linux. */
 
 #include "workout.h"
 

@@ -4,6 +4,10 @@
 
 #include <limits.h>
 
+#ifdef _WIN32
+#define PTHREAD_STACK_MIN 0
+#endif
+
 #if defined(DEBUG_LIBRARY) || defined(__SANITIZE_ADDRESS__)
 #define STACK (128 << 10) /* what musl gives a thread by default */
 #else

@@ -3,7 +3,9 @@
 #include "stream_fixtures.h"
 
 #include <math.h>
+#ifndef _WIN32
 #include <sys/socket.h>
+#endif
 
 enum { KEYS = 7, ITEMS = 2000, FLAKY = 42, HOPELESS = 43 };
 
@@ -244,6 +246,7 @@ typedef struct connection_t {
     counter_t reads, hooks;
 } connection_t;
 
+#ifndef _WIN32
 static int read_byte(void **item, void *context) {
     connection_t *connection = context;
     char byte;
@@ -278,6 +281,7 @@ static void the_hook_wakes_a_generator_that_is_blocked(void) {
     CHECK_EQ(counter_get(&connection.hooks), 1);
     OK(close(connection.ends[0]) | close(connection.ends[1]));
 }
+#endif
 
 static weir_publisher_t *publisher;
 
@@ -350,7 +354,7 @@ int main(void) {
     RUN(a_merge_ends_with_both_sides_or_the_first_failure);
     RUN(a_throttle_spaces_items_out);
     RUN(a_failure_cancels_running_callbacks_and_starts_no_more);
-    RUN(the_hook_wakes_a_generator_that_is_blocked);
+    RUN_ON_LINUX(the_hook_wakes_a_generator_that_is_blocked);
     RUN(a_discard_that_publishes_gets_its_item_back);
     RUN(bad_input_is_named_and_leaves_the_streams_whole);
     return pool_shutdown(&pool);

@@ -95,6 +95,7 @@ static void an_initial_limit_needs_a_target(void) {
 
 static counter_t receivers = COUNTER_INIT;
 
+#ifndef _WIN32
 /* Returns 1 if it got an item. */
 static void *receive_one(void *queue) {
     counter_add(&receivers, 1);
@@ -116,6 +117,7 @@ static void waiting_consumers_take_a_burst(void) {
     for (int i = 0; i < BURST; i++) CHECK_EQ(join_thread(threads[i]), 1);
     weir_queue_free(queue);
 }
+#endif
 
 /* Each batch takes longer than the target, so the rate alone would make the limit 1. The queue
  * needs a few batches to learn that their size costs nothing, and more if the machine stalls. */
@@ -149,7 +151,7 @@ int main(void) {
     RUN(a_queue_starts_at_its_initial_limit_within_its_capacity);
     RUN(a_stream_buffer_starts_at_its_initial_limit);
     RUN(an_initial_limit_needs_a_target);
-    RUN(waiting_consumers_take_a_burst);
+    RUN_ON_LINUX(waiting_consumers_take_a_burst);
     RUN(a_batch_consumer_gets_whole_batches);
     RUN(busy_time_counts_a_task_that_is_still_running);
     return 0;

@@ -1,4 +1,4 @@
-/* Threads that cannot be started. This program's pthread_create stands in front of libc's. */
+/* Threads that cannot be started. This program's pthread_create stands in front of libc's. Needs Linux. */
 
 #include "pool_fixtures.h"
 

@@ -1,4 +1,5 @@
-/* Workers and timers have the CPUs and priority of their pool's creator, whoever starts them. */
+/* Workers and timers have the CPUs and priority of their pool's creator, whoever starts them.
+ * Needs Linux. */
 
 #include "pool_fixtures.h"
 

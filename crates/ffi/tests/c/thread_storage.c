@@ -1,4 +1,5 @@
-/* glibc takes a program's thread-local storage out of each stack. What was asked for is still there. */
+/* glibc takes a program's thread-local storage out of each stack. What was asked for is still there.
+ * Needs Linux. */
 
 #include "pool_fixtures.h"
 

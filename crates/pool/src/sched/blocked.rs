@@ -49,6 +49,7 @@ impl Scheduler {
     }
 
     /// Whether there can be room for one job and not for another.
+    #[cfg(unix)]
     pub(crate) fn has_several_limits(&self) -> bool {
         self.is_fair || self.is_steered() || self.has_priorities()
     }

@@ -19,6 +19,7 @@ mod process;
 mod reentry;
 mod resize;
 mod rig;
+#[cfg(unix)]
 mod room;
 mod sequential;
 mod shutdown;

@@ -214,6 +214,7 @@ fn the_last_owner_does_not_wait_for_the_worker_that_waits_for_its_thread() {
 }
 
 /// Whether this thread blocks each of SIGUSR1, SIGTERM and SIGSEGV, after it blocks `signal`.
+#[cfg(unix)]
 fn blocked_after(signal: Option<libc::c_int>) -> [bool; 3] {
     // SAFETY: all zeros is a valid set, and every pointer is null or points to one.
     unsafe {
@@ -228,6 +229,7 @@ fn blocked_after(signal: Option<libc::c_int>) -> [bool; 3] {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn workers_have_their_creators_signal_mask_whoever_starts_them() {
     let create = || {
@@ -240,6 +242,7 @@ fn workers_have_their_creators_signal_mask_whoever_starts_them() {
     assert_eq!(blocked_after(None), [false; 3]);
 }
 
+#[cfg(unix)]
 #[test]
 fn workers_can_block_every_asynchronous_signal() {
     let rig = Rig::new(sized(1, 1).block_signals(true));

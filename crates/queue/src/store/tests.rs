@@ -113,7 +113,8 @@ fn until_asleep<R: Send + 'static>(call: impl FnOnce() -> R + Send + 'static) ->
             .unwrap();
         done.send(call()).unwrap();
     });
-    let (stat, start) = (task.recv().unwrap(), Instant::now());
+    let stat = task.recv().unwrap().filter(|_| cfg!(target_os = "linux"));
+    let start = Instant::now();
     while stat.as_ref().is_some_and(|stat| {
         !std::fs::read_to_string(stat)
             .expect("it did not wait")

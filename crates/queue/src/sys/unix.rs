@@ -27,7 +27,7 @@ pub(super) fn thread_id() -> usize {
 
 /// The `pthread_t` of `thread`, as a number.
 pub(super) fn id_of<T>(thread: &JoinHandle<T>) -> usize {
-    thread.as_pthread_t() as usize
+    thread.as_pthread_t() as _
 }
 
 /// Has every child of a `fork` call `handler`, and returns whether that could be arranged.

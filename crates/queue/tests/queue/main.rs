@@ -2,6 +2,7 @@
 #![cfg(not(loom))]
 
 mod bad_input;
+#[cfg(unix)]
 mod descriptor;
 mod ends;
 mod flavours;
@@ -10,6 +11,7 @@ mod large_items;
 mod limits;
 mod metrics;
 mod properties;
+#[cfg(unix)]
 mod room;
 mod select;
 mod select_fairness;

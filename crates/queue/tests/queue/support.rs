@@ -1,6 +1,7 @@
 //! What the tests share: threads that fail rather than hang, and items and wakers that count.
 
 use std::future::Future;
+#[cfg(unix)]
 use std::os::fd::{AsRawFd, BorrowedFd};
 use std::pin::Pin;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
@@ -102,6 +103,7 @@ impl Task {
 }
 
 /// Whether `fd` is readable, or becomes so `within` that time.
+#[cfg(unix)]
 pub fn poll(fd: BorrowedFd<'_>, within: Duration) -> bool {
     let mut watch = libc::pollfd {
         fd: fd.as_raw_fd(),
@@ -154,7 +156,7 @@ pub fn spawn_asleep<R: Send + 'static>(work: impl FnOnce() -> R + Send + 'static
             .unwrap();
         work()
     });
-    if let Ok(stat) = stat.recv().unwrap() {
+    if let (Ok(stat), true) = (stat.recv().unwrap(), cfg!(target_os = "linux")) {
         until(|| {
             std::fs::read_to_string(&stat)
                 .expect("it did not wait")

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 fn main() -> io::Result<()> {
-    let mut pages = vec![PathBuf::from("../README.md")];
-    pages.extend(entries("../docs")?);
-    pages.extend(entries("../crates")?.iter().map(|c| c.join("README.md")));
+    let mut pages = vec![PathBuf::from("../../README.md")];
+    pages.extend(entries("../../docs")?);
+    pages.extend(entries("../../crates")?.iter().map(|c| c.join("README.md")));
     pages.retain(|page| page.is_file() && page.extension().is_some_and(|e| e == "md"));
     if env::var_os("CARGO_FEATURE_ASYNC").is_none() {
         pages.retain(|page| !page.ends_with("async.md"));
