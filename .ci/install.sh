@@ -4,23 +4,30 @@
 
 packages='g++ make git cmake pkg-config shellcheck valgrind curl groff-base redis-server
     libmicrohttpd-dev libglib2.0-dev libuv1-dev libtbb-dev libconcurrentqueue-dev libpthreadpool-dev
-    default-jdk-headless libreactive-streams-java testng'
+    default-jdk-headless libreactive-streams-java testng meson clang libclang-rt-dev
+    gcc-mingw-w64-x86-64-win32 g++-mingw-w64-x86-64-win32 wine wine64 musl-tools'
 tools=${XDG_CACHE_HOME:-$HOME/.cache}/weir-ci
 
 as_root() {
     if [ "$(id -u)" -eq 0 ]; then "$@"; else sudo "$@"; fi
 }
 
-missing=
-for package in $packages; do
-    dpkg-query --show --showformat '${db:Status-Status}' "$package" 2>/dev/null |
-        grep -qx installed || missing="$missing $package"
-done
-if [ -n "$missing" ]; then
+# from_debian PACKAGES
+from_debian() {
+    missing=
+    for package in $1; do
+        dpkg-query --show --showformat '${db:Status-Status}' "$package" 2>/dev/null |
+            grep -qx installed || missing="$missing $package"
+    done
+    [ -n "$missing" ] || return 0
     as_root apt-get update -qq
     # shellcheck disable=SC2086 # a list of names
     as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $missing
-fi
+}
+
+from_debian "$packages"
+# By its version, since g++-multilib would remove any cross-compiler.
+from_debian "g++-$(g++ -dumpversion)-multilib"
 
 # promtool alone, out of Debian's package: installing that would start a Prometheus server.
 PATH=$PATH:$tools/prometheus/usr/bin
@@ -38,7 +45,20 @@ from_conda() {
         micromamba create --quiet --yes --prefix "$tools/$1-$2" --channel conda-forge "$1=$2"
 }
 
-# The standard library's source, and the oldest supported Rust. They come from conda-forge where
+# Rust's standard library for each platform that these stages build for, or only check.
+targets=$(for stage; do
+    case $stage in
+    test-windows) echo build x86_64-pc-windows-gnu ;;
+    test-musl) echo build x86_64-unknown-linux-musl ;;
+    test-i686 | check-packaging) echo build i686-unknown-linux-gnu ;;
+    check-platforms)
+        echo build i686-unknown-linux-gnu
+        printf 'check %s\n' aarch64-apple-darwin x86_64-unknown-freebsd x86_64-pc-windows-msvc
+        ;;
+    esac
+done | sort -u)
+
+# Those, the standard library's source, and the oldest supported Rust. They come from conda-forge where
 # micromamba is installed, which leaves the machine's own toolchains alone, and else from rustup.
 current=$(rustc --version | cut -d ' ' -f 2)
 oldest=$(oldest_rust)
@@ -46,9 +66,11 @@ if command -v micromamba >/dev/null; then
     from_conda rust-src "$current"
     from_conda rust "$oldest"
     export RUST_SRC_PATH="$tools/rust-src-$current/lib/rustlib/src/rust/library"
-    export OLDEST_RUST="$tools/rust-$oldest/bin"
+    export OLDEST_RUST="$tools/rust-$oldest/bin" CROSS_SYSROOT="$tools/sysroot-$current"
+    echo "$targets" | xargs -r -n 2 -P "$(nproc)" .ci/rust-std.sh "$CROSS_SYSROOT"
 else
     rustup component add rust-src
+    echo "$targets" | cut -d ' ' -f 2 | xargs -r rustup target add
     rustup toolchain install --profile minimal "$oldest"
 fi
 

@@ -18,7 +18,7 @@ lint-rust: need-cargo ## Run only rustfmt, clippy and rustdoc
 
 LINT_C := $(filter-out $(SKIPPED_EXAMPLES:$(BUILD)/examples/%=c-examples/%.c), \
 	$(wildcard c-examples/*.c crates/ffi/tests/c/*.c crates/ffi/tests/programs/*.c crates/ffi/packaging/consumer/*.c))
-LINT_CXX := $(wildcard crates/ffi/tests/*/*.cpp)
+LINT_CXX := $(wildcard crates/ffi/tests/*/*.cpp crates/ffi/packaging/consumer/*.cpp)
 
 lint-c: need-cc need-c++ ## Check only the C and C++ for warnings
 	$(COMPILE_C) -fsyntax-only $(LINT_C)

@@ -1,10 +1,13 @@
 #!/bin/sh
-# The source archive builds in parallel, in a path with a space, with the user's compiler, flags and
-# cargo directory; a second make does nothing; and what it installs works.
+# The source archive builds offline with an empty cargo home, in parallel, in a path with a space, with the
+# user's compiler, flags and cargo directory; a second make does nothing; and what it installs works.
 . scripts/packaging/common.sh
 
-unpack_dist "$scratch/my sources"
-cd "$tree"
+mkdir "$scratch/my sources"
+# With new time stamps, so that cargo cannot take an earlier copy's output for this one's.
+tar --extract --touch --file "$(scripts/dist.sh source "$scratch")" --directory "$scratch/my sources"
+cd "$scratch/my sources/weir-$version"
+export CARGO_HOME="$scratch/cargo-home" CARGO_NET_OFFLINE=true
 unset BUILD
 
 cat >"$scratch/logging-cc" <<END

@@ -12,6 +12,7 @@ stage="$scratch/staging area" libdir=opt/weir/lib/multi-arch
 set -- DESTDIR="$stage" PREFIX=/opt/weir LIBDIR=/$libdir CARGO=false
 (umask 077 && make install "$@")
 expect 'installed files' "opt/weir/include/weir.h
+opt/weir/include/weir.hpp
 $libdir/cmake/weir/weir-config-version.cmake
 $libdir/cmake/weir/weir-config.cmake
 $libdir/cmake/weir/weir-targets.cmake

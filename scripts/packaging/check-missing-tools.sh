@@ -2,8 +2,8 @@
 # A build that lacks one of its three tools names that tool.
 . scripts/packaging/common.sh
 
-unpack_dist "$scratch"
-cd "$tree"
+copy_sources "$scratch/tree"
+cd "$scratch/tree"
 unset BUILD
 for attempt in 'run CARGO' 'run CC' 'test CARGO' 'test CC' 'test CXX'; do
     if make "${attempt% *}" "${attempt#* }=absent-tool" >"$scratch/log" 2>&1; then

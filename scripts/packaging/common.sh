@@ -21,17 +21,10 @@ but found
 $3"
 }
 
-# unpack_dist DIR unpacks the source archive in DIR, and sets $tree to the result.
-unpack_dist() {
-    mkdir -p "$1"
-    # With new time stamps, so that cargo cannot take an earlier copy's output for this one's.
-    tar --extract --touch --file "$(scripts/dist.sh "$scratch")" --directory "$1"
-    tree=$1/weir-$version
-}
-
 # Sets $tree to a git repository that holds the sources as they are now, on the branch `main`.
 make_repository() {
-    unpack_dist "$scratch/repository"
+    tree=$scratch/repository
+    copy_sources "$tree"
     git -C "$tree" init --quiet --initial-branch main
     git -C "$tree" add --all
     git -C "$tree" -c user.name=check -c user.email= -c commit.gpgsign=false \
@@ -60,16 +53,15 @@ use_cmake() {
     done
 }
 
-# use_pkg_config LIBDIR builds and runs the consumer with pkg-config's flags alone.
+# use_pkg_config LIBDIR [LD_LIBRARY_PATH] builds and runs the consumer with pkg-config's flags alone.
 use_pkg_config() (
-    export PKG_CONFIG_LIBDIR="$1/pkgconfig" LD_LIBRARY_PATH="$1"
+    export PKG_CONFIG_LIBDIR="$1/pkgconfig" LD_LIBRARY_PATH="${2-$1}"
     expect 'version in weir.pc' "$version" "$($PKG_CONFIG --modversion weir)"
     shared=$($PKG_CONFIG --cflags --libs weir)
     static=$($PKG_CONFIG --cflags --libs --static weir)
     cd "$scratch" || exit
-    cp "$consumer/main.c" main.c
-    cp "$consumer/main.c" main.cpp
-    for compile in "$CC $WARNINGS main.c" "$CXX $WARNINGS main.cpp"; do
+    cp "$consumer"/main.* .
+    for compile in "$CC $WARNINGS main.c" "$CXX -std=c++17 $WARNINGS main.cpp"; do
         # pkg-config escapes spaces for a shell to read, as the shell of a make recipe would.
         eval "$compile -o pkg-shared $shared"
         eval "$compile -o pkg-static -static $static"

@@ -1,4 +1,4 @@
-# A user's project, for the packaging checks: main.c as C and as C++, with each library.
+# A user's project, for the packaging checks: a C and a C++ program, with each library.
 # It fetches Weir from WEIR_GIT_URL if that is set, and otherwise finds version WEIR_WANTED.
 
 cmake_minimum_required(VERSION 3.14...3.31)
@@ -12,7 +12,7 @@ else()
   find_package(weir ${WEIR_WANTED} REQUIRED)
 endif()
 
-configure_file(main.c main.cpp COPYONLY)
+set(CMAKE_CXX_STANDARD 17)
 foreach(language c cpp)
   add_executable(${language}-shared main.${language})
   target_link_libraries(${language}-shared PRIVATE weir::weir)

@@ -1,4 +1,4 @@
-/* A user's program, for the packaging checks. It is valid as C and as C++. */
+/* A user's program, for the packaging checks. */
 
 #include <stdio.h>
 #include <weir.h>
