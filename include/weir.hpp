@@ -34,9 +34,22 @@
 
 namespace weir {
 
-/** A timeout of zero or less means "do not wait". */
-using duration = std::chrono::nanoseconds;
-inline constexpr duration forever{WEIR_FOREVER};
+/** How long a call may wait: any std::chrono::duration. Zero or less means "do not wait". */
+class timeout {
+public:
+    /** One that is too long for 64 bits of nanoseconds, such as seconds::max(), has no limit. */
+    template <class Rep, class Period> constexpr timeout(std::chrono::duration<Rep, Period> time) noexcept {
+        const double ns = std::chrono::duration<double, std::nano>(time).count();
+        ns_ = ns >= 9e18 ? WEIR_FOREVER : ns > 0 ? static_cast<int64_t>(ns) : 0;
+    }
+
+    constexpr int64_t ns() const noexcept { return ns_; }
+
+private:
+    int64_t ns_ = 0;
+};
+
+inline constexpr timeout forever = std::chrono::nanoseconds::max();
 
 /** A call that failed. code() holds the errno that weir.h gives for it. */
 class error : public std::system_error {
@@ -64,7 +77,7 @@ private:
 /** Whether the calling task or job has been asked to stop. */
 inline bool is_cancelled() noexcept { return pool_is_cancelled() != 0; }
 
-/** The options of a task that has this key, in a fair pool. */
+/** The options of a task that has this key, in a fair pool. Key 0 is that of tasks without one. */
 inline pool_submit_options_t with_key(uint64_t key) noexcept {
     pool_submit_options_t options{};
     options.key = key;
@@ -210,6 +223,7 @@ public:
     /** Waits, and gives the result once. Throws what the task threw, or weir::dropped. */
     R get() {
         int reason = 0;
+        if (!valid()) throw error(EINVAL, "the future has no result to give");
         detail::check(pool_handle_wait(handle_.get(), WEIR_FOREVER, &reason));
         future ended = std::move(*this);
         if (reason != 0) throw dropped(static_cast<drop_reason>(reason));
@@ -217,8 +231,8 @@ public:
     }
 
     /** Whether the task has run or been dropped within the timeout. */
-    bool wait(duration timeout = forever) const {
-        return detail::in_time(pool_handle_wait(handle_.get(), timeout.count(), nullptr));
+    bool wait(timeout limit = forever) const {
+        return detail::in_time(pool_handle_wait(handle_.get(), limit.ns(), nullptr));
     }
 
     /** Drops the task if it has not started, and else makes is_cancelled() true in it. */
@@ -231,8 +245,11 @@ private:
 };
 
 /**
- * A pool. Any thread may call it. Its destructor runs what is queued and joins the workers. If that
- * is on one of its own workers, as when a task holds the last shared_ptr to it, it does not wait.
+ * A pool. Any thread may call it. Its destructor runs what is queued and joins the workers.
+ *
+ * A pool cannot wait for itself. So when one of its own tasks holds the last shared_ptr to it, and ends or
+ * is dropped, the destructor returns at once, and the workers run what is queued and end by themselves.
+ * There, wait() and the shutdowns throw EDEADLK.
  */
 class pool {
 public:
@@ -269,10 +286,10 @@ public:
 
     /** Like submit, but gives nothing if there is no room in time. Unless it is accepted, you keep the task. */
     template <class R>
-    [[nodiscard]] std::optional<future<R>> try_submit(task<R> &work, duration timeout = duration::zero(),
+    [[nodiscard]] std::optional<future<R>> try_submit(task<R> &work, timeout limit = std::chrono::seconds(0),
                                                       pool_submit_options_t options = {}) {
         future<R> result;
-        if (!detail::in_time(start(work, options, timeout, result))) return std::nullopt;
+        if (!detail::in_time(start(work, options, limit, result))) return std::nullopt;
         return result;
     }
 
@@ -306,18 +323,19 @@ public:
     }
 
     /** Whether the pool has had nothing queued or running within the timeout. */
-    bool wait(duration timeout = forever) { return detail::in_time(pool_wait(native_handle(), timeout.count())); }
+    bool wait(timeout limit = forever) { return detail::in_time(pool_wait(native_handle(), limit.ns())); }
 
     /** Runs what is queued, and joins the workers. False if the timeout ran out first. */
-    bool shutdown(duration timeout = forever) {
-        return detail::in_time(pool_shutdown_timeout(native_handle(), timeout.count()));
+    bool shutdown(timeout limit = forever) {
+        return detail::in_time(pool_shutdown_timeout(native_handle(), limit.ns()));
     }
 
     /** Like shutdown, but drops the queued tasks as cancelled. */
-    bool shutdown_now(duration timeout = forever) {
-        return detail::in_time(pool_shutdown_now(native_handle(), timeout.count()));
+    bool shutdown_now(timeout limit = forever) {
+        return detail::in_time(pool_shutdown_now(native_handle(), limit.ns()));
     }
 
+    /** `failed` counts the jobs of groups that threw. A task's exception is its future's result. */
     pool_stats_t stats() const {
         auto stats = detail::sized<pool_stats_t>();
         detail::check(pool_stats(native_handle(), &stats));
@@ -337,7 +355,7 @@ private:
         }
     };
 
-    template <class R> int start(task<R> &work, pool_submit_options_t options, duration timeout, future<R> &result) {
+    template <class R> int start(task<R> &work, pool_submit_options_t options, timeout limit, future<R> &result) {
         if (!work.valid()) throw error(EINVAL, "the task is empty");
         if (options.handle || options.release) throw error(EINVAL, "options.handle or options.release is set");
         using state_t = detail::task_state<R>;
@@ -348,7 +366,7 @@ private:
         options.release = state_t::release;
 
         state->self = work.state_;
-        int refusal = pool_submit_with(native_handle(), state_t::run, state, &options, timeout.count());
+        int refusal = pool_submit_with(native_handle(), state_t::run, state, &options, limit.ns());
         if (refusal != 0) {
             state->self = nullptr;
             return refusal;
@@ -370,7 +388,8 @@ private:
 /**
  * Jobs of one pool that are waited for and cancelled together. The first to throw cancels the others,
  * unless the options have collect_all. The destructor waits, so jobs may use variables that were
- * declared before the group. It throws nothing: call wait() to learn how they ended.
+ * declared before the group, unless it is one of those jobs that destroys it. It throws nothing: call
+ * wait() to learn how they ended.
  */
 class group {
 public:
@@ -399,11 +418,11 @@ public:
 
     /**
      * Whether every job has ended within the timeout. If so it throws the first exception of any job,
-     * or else weir::dropped if one was dropped. The group can be used again, but forgets neither.
+     * or else weir::dropped if one was dropped. Every later wait does so too.
      */
-    bool wait(duration timeout = forever) {
+    bool wait(timeout limit = forever) {
         auto ends = ends_;
-        if (!detail::in_time(pool_group_wait(group_, timeout.count(), nullptr))) return false;
+        if (!detail::in_time(pool_group_wait(group_, limit.ns(), nullptr))) return false;
         ends->thrown.rethrow();
         if (int reason = ends->drop_reason.load(std::memory_order_relaxed))
             throw dropped(static_cast<drop_reason>(reason));
@@ -483,20 +502,20 @@ public:
     }
 
     /** False if the queue is closed, or has no room in time. Then, and if it throws, you keep the item. */
-    [[nodiscard]] bool send(T &&item, duration timeout = forever) const {
+    [[nodiscard]] bool send(T &&item, timeout limit = forever) const {
         auto box = std::make_unique<T>(std::move(item));
-        int result = weir_queue_send(native_handle(), box.get(), timeout.count());
+        int result = weir_queue_send(native_handle(), box.get(), limit.ns());
         if (result == 0) static_cast<void>(box.release());
         else item = std::move(*box);
         return result != EPIPE && detail::in_time(result);
     }
 
-    [[nodiscard]] bool send(const T &item, duration timeout = forever) const { return send(T(item), timeout); }
+    [[nodiscard]] bool send(const T &item, timeout limit = forever) const { return send(T(item), limit); }
 
     /** The oldest item. Nothing if the queue is closed and empty, or none came in time. */
-    std::optional<T> recv(duration timeout = forever) const {
+    std::optional<T> recv(timeout limit = forever) const {
         void *item = nullptr;
-        int result = weir_queue_recv(native_handle(), &item, timeout.count());
+        int result = weir_queue_recv(native_handle(), &item, limit.ns());
         if (result == EPIPE || !detail::in_time(result)) return std::nullopt;
         std::unique_ptr<T> box(static_cast<T *>(item));
         return std::optional<T>(std::in_place, std::move(*box));

@@ -46,6 +46,8 @@ export CARGO_BUILD_TARGET="$triple" RUSTFLAGS="${RUSTFLAGS-} $flags ${CROSS_SYSR
 rust_lib=$(rustc --print target-libdir --target "$triple" ${CROSS_SYSROOT:+--sysroot "$CROSS_SYSROOT"})
 [ -d "$rust_lib" ] || die "This needs Rust's library for that platform: rustup target add $triple"
 link_with_cc
+# The long tests of the heap run fewer rounds, and the build is quicker without line numbers.
+export WEIR_FEW_ROUNDS=1 CARGO_PROFILE_DEV_DEBUG="${CARGO_PROFILE_DEV_DEBUG:-0}"
 [ -z "$runner" ] || export TEST_RUNNER="$runner" "$(cargo_variable RUNNER)=$runner"
 
 case $platform in

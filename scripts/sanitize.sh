@@ -17,7 +17,7 @@ export ASAN_OPTIONS=allocator_may_return_null=1
 # Otherwise each child that a test forks sleeps for a second as it exits.
 export TSAN_OPTIONS=allocator_may_return_null=1:atexit_sleep_ms=0
 # The long tests of the heap run fewer rounds.
-export WEIR_SANITIZED=1
+export WEIR_FEW_ROUNDS=1
 
 # One test measures the stack by the addresses of locals, which AddressSanitizer keeps elsewhere.
 # The simulations are long, and have one thread.

@@ -74,11 +74,19 @@ cargo_test() {
 
 # shellcheck disable=SC2086 # these variables hold several words
 test_rust() {
-    # For another system, without the samples and the header's generator, which are the same on all.
+    # For another system, without the samples, the header's generator and the long simulations, which are
+    # the same on all.
     ported='--tests --package weir-queue --package weir-pool --package weir-stream'
     # Built apart, so that the compiler's progress shows and does not count against the limit.
     $CARGO test --no-run ${CARGO_BUILD_TARGET:+$ported} || :
-    cargo_test ${CARGO_BUILD_TARGET:+$ported}
+    cargo_test ${CARGO_BUILD_TARGET:+$ported -- --skip sched::simulation --skip pace::tests}
+}
+
+test_counts() {
+    set -- --config profile.dev.package.weir-queue.opt-level=3 --config profile.dev.package.weir-pool.opt-level=3 \
+        --config profile.dev.package.weir-queue.debug-assertions=false \
+        --config profile.dev.package.weir-pool.debug-assertions=false
+    cargo_test "$@" --package weir-pool --test past_32_bits -- --ignored
 }
 
 test_features() {
@@ -126,7 +134,7 @@ for test; do
     case $test in
     rust) test_rust ;;
     features) test_features ;;
-    counts) cargo_test --release --config profile.release.opt-level=3 --package weir-pool --test past_32_bits -- --ignored ;;
+    counts) test_counts ;;
     broker) test_broker ;;
     header) test_header ;;
     manual) test_manual ;;

@@ -37,13 +37,13 @@ unsafe impl GlobalAlloc for Counting {
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
 
-/// Counts, on all threads, while closures of `WORDS` words go through a pool.
+/// Counts, on all threads, while closures of `WORDS` 64-bit words go through a pool.
 fn allocations<const WORDS: usize>(overflow: Overflow, capacity: usize) -> usize {
     let builder = Pool::builder().workers(2).capacity(capacity);
     let pool = builder.overflow(overflow).build().unwrap();
     let before = ALLOCATIONS.load(Relaxed);
     for word in 0..TASKS {
-        let words = [word; WORDS];
+        let words = [word as u64; WORDS];
         let _refused_under_fail = pool.submit(move || _ = black_box(words));
     }
     pool.wait_timeout(Duration::from_secs(60)).unwrap();

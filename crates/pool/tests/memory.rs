@@ -14,8 +14,9 @@ use weir_pool::{Builder, CancelToken, Group, Overflow, Pool, Repeat, Submitter};
 
 use common::{BRIEFLY, LONG, Watchdog};
 
-/// A sanitizer is slow, and looks for other faults than growth, which a few rounds show as well.
-const SCALE: usize = if option_env!("WEIR_SANITIZED").is_some() {
+/// A run under a sanitizer or for another platform looks for other faults than growth, which a few
+/// rounds show as well.
+const SCALE: usize = if option_env!("WEIR_FEW_ROUNDS").is_some() {
     30
 } else {
     1

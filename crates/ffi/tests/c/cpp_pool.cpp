@@ -7,6 +7,9 @@ using weir::drop_reason;
 static_assert(!std::is_copy_constructible_v<weir::pool> && std::is_nothrow_move_assignable_v<weir::pool>);
 static_assert(!std::is_copy_constructible_v<weir::future<int>> && !std::is_copy_constructible_v<weir::task<int>>);
 
+static_assert(weir::timeout(std::chrono::hours::max()).ns() == WEIR_FOREVER && weir::forever.ns() == WEIR_FOREVER);
+static_assert(weir::timeout(std::chrono::hours::min()).ns() == 0 && weir::timeout(1.5ms).ns() == 1500000);
+
 static int seven() { return 7; }
 
 static void futures_carry_results_and_exceptions() {

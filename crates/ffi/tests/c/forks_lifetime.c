@@ -154,11 +154,9 @@ static void a_child_process_is_refused(void) {
     OK(join_with_steal(&pool, nothing, check_in_a_child, NULL));
     OK(pool_shutdown(&pool));
 }
-#endif
 
 static pid_t child;
 
-#ifndef _WIN32
 static void start_a_child_and_return(void *hold) {
     CHECK((child = fork_safely()) >= 0);
     if (child == 0) alarm(WATCHDOG_SECONDS);

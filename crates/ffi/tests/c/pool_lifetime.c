@@ -180,11 +180,9 @@ static void a_forked_child_is_refused_and_makes_its_own(void) {
     OK(pool_shutdown(&pool));
     in_a_child(check_stopped_after_two);
 }
-#endif
 
 static pid_t parent_process, child_process;
 
-#ifndef _WIN32
 /* Ends the child with its only thread, without the sanitizers' checks at exit. */
 static void exit_at_once(void *unused) {
     (void)unused;

@@ -43,6 +43,8 @@ static void a_thousand_workers_all_start(void) {
     int threads = live_threads();
     pool_options_t fixed = {.size = sizeof fixed, .workers = CROWD};
     pool_options_t elastic = {.size = sizeof elastic, .max_workers = CROWD, .idle_timeout_ns = AGES};
+    /* So many stacks of the default size do not fit in 32 bits of addresses. */
+    if (sizeof(void *) == 4) fixed.stack_size = elastic.stack_size = 256 << 10;
     for (int round = 0; round < 2; round++) {
         OK(pool_init_with(&pool, round ? &elastic : &fixed));
         for (int i = 0; i < CROWD; i++) OK(pool_submit(&pool, meet, &barrier));

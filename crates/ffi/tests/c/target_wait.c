@@ -93,9 +93,9 @@ static void an_initial_limit_needs_a_target(void) {
     weir_stream_free(stream);
 }
 
+#ifndef _WIN32
 static counter_t receivers = COUNTER_INIT;
 
-#ifndef _WIN32
 /* Returns 1 if it got an item. */
 static void *receive_one(void *queue) {
     counter_add(&receivers, 1);
