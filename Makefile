@@ -66,7 +66,7 @@ PROGRAM_INPUTS := $(LIB) $(wildcard include/*) $(BUILD)/c.settings
 EXAMPLES := $(patsubst c-examples/%.c,$(BUILD)/examples/%,$(wildcard c-examples/*.c))
 HTTP_SERVER := $(BUILD)/examples/http_server
 ifeq ($(shell $(PKG_CONFIG) --exists libmicrohttpd 2>/dev/null && echo found),found)
-$(HTTP_SERVER): private PACKAGE_FLAGS = $(shell $(PKG_CONFIG) --cflags --libs libmicrohttpd)
+$(HTTP_SERVER): PACKAGE_FLAGS = $(shell $(PKG_CONFIG) --cflags --libs libmicrohttpd)
 else
 SKIPPED_EXAMPLES := $(filter $(HTTP_SERVER),$(EXAMPLES))
 endif

@@ -254,10 +254,12 @@ private:
 class pool {
 public:
     /** With that many workers, or with 0 one for each CPU, and a queue that has no limit. */
-    explicit pool(int workers = 0) : pool_(new pool_t()) { detail::check(pool_init(native_handle(), workers)); }
+    explicit pool(int workers = 0) : pool_(std::make_shared<pool_t>()) {
+        detail::check(pool_init(native_handle(), workers));
+    }
 
     /** The `arg` that an on_drop gets for a C++ task is not yours to use. Its future has the reason. */
-    explicit pool(pool_options_t options) : pool_(new pool_t()) {
+    explicit pool(pool_options_t options) : pool_(std::make_shared<pool_t>()) {
         options = detail::sized(options);
         detail::check(pool_init_with(native_handle(), &options));
     }
@@ -366,7 +368,8 @@ private:
         options.release = state_t::release;
 
         state->self = work.state_;
-        int refusal = pool_submit_with(native_handle(), state_t::run, state, &options, limit.ns());
+        auto kept = pool_;
+        int refusal = pool_submit_with(kept.get(), state_t::run, state, &options, limit.ns());
         if (refusal != 0) {
             state->self = nullptr;
             return refusal;
@@ -382,14 +385,16 @@ private:
         if (pool_ && pool_shutdown(native_handle()) == EDEADLK) pool_detach(native_handle());
     }
 
-    std::unique_ptr<pool_t> pool_;
+    /* Shared with the submits under way, since their tasks may destroy this object before they return. */
+    std::shared_ptr<pool_t> pool_;
 };
 
 /**
  * Jobs of one pool that are waited for and cancelled together. The first to throw cancels the others,
  * unless the options have collect_all. The destructor waits, so jobs may use variables that were
- * declared before the group, unless it is one of those jobs that destroys it. It throws nothing: call
- * wait() to learn how they ended.
+ * declared before the group, unless it is one of those jobs that destroys it. If an exception is on its
+ * way out of the group's scope, it cancels them first. It throws nothing: call wait() to learn how they
+ * ended.
  */
 class group {
 public:
@@ -398,21 +403,24 @@ public:
         if (options.on_drop || options.context) throw error(EINVAL, "options.on_drop or options.context is set");
         options = detail::sized(options);
         options.on_drop = job::drop;
-        detail::check(pool_group_new(workers.native_handle(), &options, &group_));
+        pool_group_t *made = nullptr;
+        detail::check(pool_group_new(workers.native_handle(), &options, &made));
+        group_.reset(made, pool_group_free);
     }
 
     group(const group &) = delete;
     group &operator=(const group &) = delete;
 
     ~group() {
-        pool_group_wait(group_, WEIR_FOREVER, nullptr);
-        pool_group_free(group_);
+        if (std::uncaught_exceptions() > exceptions_at_start_) pool_group_cancel(group_.get());
+        pool_group_wait(group_.get(), WEIR_FOREVER, nullptr);
     }
 
     /** Adds a job, as pool::submit does a task. What it returns is not kept. Jobs may add jobs. */
     template <class F> void submit(F &&function) {
         std::unique_ptr<job> made(new job_of<std::decay_t<F>>(ends_, std::forward<F>(function)));
-        detail::check(pool_group_submit(group_, job::run, made.get(), WEIR_FOREVER));
+        auto kept = group_;
+        detail::check(pool_group_submit(kept.get(), job::run, made.get(), WEIR_FOREVER));
         static_cast<void>(made.release());
     }
 
@@ -422,7 +430,8 @@ public:
      */
     bool wait(timeout limit = forever) {
         auto ends = ends_;
-        if (!detail::in_time(pool_group_wait(group_, limit.ns(), nullptr))) return false;
+        auto kept = group_;
+        if (!detail::in_time(pool_group_wait(kept.get(), limit.ns(), nullptr))) return false;
         ends->thrown.rethrow();
         if (int reason = ends->drop_reason.load(std::memory_order_relaxed))
             throw dropped(static_cast<drop_reason>(reason));
@@ -430,7 +439,7 @@ public:
     }
 
     /** Drops the jobs that have not started, and all later ones, and makes is_cancelled() true in the others. */
-    void cancel() { detail::check(pool_group_cancel(group_)); }
+    void cancel() { detail::check(pool_group_cancel(std::shared_ptr(group_).get())); }
 
 private:
     /* Shared with the jobs, since one of them may destroy the group. */
@@ -467,7 +476,9 @@ private:
     };
 
     std::shared_ptr<ends_t> ends_ = std::make_shared<ends_t>();
-    pool_group_t *group_ = nullptr;
+    /* Shared with the calls under way, for the same reason. */
+    std::shared_ptr<pool_group_t> group_;
+    int exceptions_at_start_ = std::uncaught_exceptions();
 };
 
 /**
@@ -490,11 +501,11 @@ public:
         if (options.on_drop || options.context) throw error(EINVAL, "options.on_drop or options.context is set");
         shared_->on_drop = std::move(on_drop);
         options = detail::sized(options);
-        options.context = &shared_->on_drop;
+        if (shared_->on_drop) options.context = &shared_->on_drop;
         options.on_drop = [](void *item, int reason, void *context) noexcept {
             std::unique_ptr<T> box(static_cast<T *>(item));
-            if (auto &handler = *static_cast<drop_handler *>(context))
-                handler(std::move(*box), static_cast<drop_reason>(reason));
+            if (auto *handler = static_cast<drop_handler *>(context))
+                (*handler)(std::move(*box), static_cast<drop_reason>(reason));
         };
         weir_queue_t *made = nullptr;
         detail::check(weir_queue_new(capacity, &options, &made));
@@ -504,7 +515,8 @@ public:
     /** False if the queue is closed, or has no room in time. Then, and if it throws, you keep the item. */
     [[nodiscard]] bool send(T &&item, timeout limit = forever) const {
         auto box = std::make_unique<T>(std::move(item));
-        int result = weir_queue_send(native_handle(), box.get(), limit.ns());
+        const queue kept = *this; /* The item may own this object, and be destroyed before the call returns. */
+        int result = weir_queue_send(kept.native_handle(), box.get(), limit.ns());
         if (result == 0) static_cast<void>(box.release());
         else item = std::move(*box);
         return result != EPIPE && detail::in_time(result);
@@ -534,7 +546,10 @@ public:
         return stats;
     }
 
-    /** Valid for as long as a copy of this queue lives. */
+    /**
+     * Valid for as long as a copy of this queue lives. If the queue has a drop handler, keep a copy until
+     * any stream that you make of it has ended too.
+     */
     weir_queue_t *native_handle() const noexcept { return shared_ ? shared_->handle.get() : nullptr; }
 
 private:

@@ -27,7 +27,7 @@ test-tools: need-cc need-c++ lib examples ## Run the tests that need valgrind an
 
 $(BUILD)/tests/%$(EXE): $(TEST_DIR)/c/%.c $(TEST_INPUTS) | need-cc
 	@mkdir -p $(@D)
-	$(COMPILE_C) $< -o $@ $(LINK_WEIR)
+	$(COMPILE_C) $(TEST_FLAGS) $< -o $@ $(LINK_WEIR)
 
 $(BUILD)/tests/%.exe: $(TEST_DIR)/windows/%.c $(TEST_INPUTS) | need-cc
 	@mkdir -p $(@D)
@@ -35,10 +35,10 @@ $(BUILD)/tests/%.exe: $(TEST_DIR)/windows/%.c $(TEST_INPUTS) | need-cc
 
 $(BUILD)/tests/static/%: $(TEST_DIR)/c/%.c $(TEST_INPUTS) | need-cc
 	@mkdir -p $(@D)
-	$(COMPILE_C) -DSTATIC_PROGRAM -static $< -o $@ $(LINK_WEIR)
+	$(COMPILE_C) $(TEST_FLAGS) -static $< -o $@ $(LINK_WEIR)
 
 ifeq ($(PROFILE),dev)
-%/small_stack$(EXE): private override CPPFLAGS += -DDEBUG_LIBRARY
+%/small_stack$(EXE): TEST_FLAGS = -DDEBUG_LIBRARY
 endif
 
 $(BUILD)/tests/%$(EXE): $(TEST_DIR)/c/%.cpp $(TEST_INPUTS) | need-c++

@@ -83,7 +83,8 @@ for source in crates/ffi/tests/c/*.c ${with_cxx:+crates/ffi/tests/c/*.cpp} $own;
         set -- "$@" "$BUILD/tests/$name.exe"
     else
         set -- "$@" "$BUILD/tests/$name"
-        [ "$platform" != musl ] || set -- "$@" "$BUILD/tests/static/$name"
+        # A static program has no dynamic linker to ask.
+        [ "$platform" != musl ] || grep -q dlfcn.h "$source" || set -- "$@" "$BUILD/tests/static/$name"
     fi
 done
 [ -z "$skipped" ] || echo "skip $skipped"

@@ -21,8 +21,8 @@ tool() {
 # shellcheck disable=SC2046,SC2086 # lists of names and flags
 if [ "$system" = macos ]; then
     printf '_%s\n' $calls >"$scratch/calls"
-    $CC -r -nostdlib $(printf -- '-Wl,-u,_%s ' $calls) -Wl,-exported_symbols_list,"$scratch/calls" \
-        "$from" -o "$object"
+    $CC -r -nostdlib -arch "$(lipo -archs "$from")" $(printf -- '-Wl,-u,_%s ' $calls) \
+        -Wl,-exported_symbols_list,"$scratch/calls" "$from" -o "$object"
 else
     printf '%s\n' $calls >"$scratch/calls"
     $CC -r -nostdlib $(printf -- '-Wl,-u,%s ' $calls) "$from" -o "$object"

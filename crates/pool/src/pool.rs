@@ -172,7 +172,7 @@ impl Drop for Pool {
             return;
         }
         match self.shutdown() {
-            Err(Error::Deadlock) => self.core.begin_shutdown(Phase::Draining),
+            Err(Error::Deadlock) => self.core.detach(),
             // The tasks and the threads are the parent's, so none of it may be dropped here.
             Err(Error::Forked) => std::mem::forget(self.submitter()),
             _ => {}

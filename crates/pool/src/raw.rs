@@ -20,7 +20,7 @@ use crate::{Builder, Pool, Submitter};
 pub fn detach(pool: &Pool) {
     // Relaxed: only the drop reads it, which comes after this borrow has ended.
     pool.is_detached.store(true, Relaxed);
-    pool.core.begin_shutdown(Phase::Draining);
+    pool.core.detach();
 }
 
 /// Whether an immediate shutdown is under way, which cancels the tasks that are running.

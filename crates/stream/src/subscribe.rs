@@ -135,15 +135,13 @@ impl<S: Flow + Send, U: Subscriber<S::Item, S::Error>> Job for Delivery<S, U> {
         };
         let step = guard(|| {
             flow.pull(waker, *demand, |item| {
-                if task.is_stopping() {
+                if task.has_warned() {
                     return ControlFlow::Break(());
                 }
                 *demand = spend(*demand, 1);
                 subscriber.on_next(item);
                 // Stopping for a new request keeps a stage from dropping what is now wanted.
-                break_if(
-                    task.is_cancelled() || link.has_requests.load(Relaxed) || slice.count_item(),
-                )
+                break_if(task.is_ending() || link.has_requests.load(Relaxed) || slice.count_item())
             })
         });
         match step {

@@ -7,6 +7,7 @@
 use std::cell::Cell;
 use std::mem;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::{Wake, Waker};
 use std::time::{Duration, Instant};
 
@@ -117,6 +118,8 @@ pub(crate) struct Task {
     /// The read that decides is made under `state`, which `cancel` takes after raising this.
     /// Other reads only cut a turn short.
     stop: Stop,
+    /// Relaxed: it is set by the step that reads it, or by a fork which that step has joined.
+    has_warned: AtomicBool,
 }
 
 impl Task {
@@ -132,6 +135,7 @@ impl Task {
             state: Mutex::new(state),
             pool,
             stop: Stop::before(upstream),
+            has_warned: AtomicBool::new(false),
         })
     }
 
@@ -172,11 +176,32 @@ impl Task {
         self.stop.is_raised()
     }
 
-    /// Whether the task's pool is being shut down at once. The stream's closures then find themselves
-    /// cancelled and may give anything, so a job passes on no item and no end of theirs.
+    /// Whether the task's pool is being shut down at once, which is then how its stream ends.
     #[inline]
     pub(crate) fn is_stopping(&self) -> bool {
         self.pool.as_ref().is_some_and(is_stopping)
+    }
+
+    /// Whether the job should take no further item.
+    #[inline]
+    pub(crate) fn is_ending(&self) -> bool {
+        self.is_cancelled() || self.is_stopping()
+    }
+
+    /// Whether one of the stream's closures has asked if it is cancelled, and heard yes. It may then give
+    /// anything, so a job passes on no later item. Until then an item is good, however late it comes.
+    #[inline]
+    pub(crate) fn has_warned(&self) -> bool {
+        self.has_warned.load(Relaxed)
+    }
+
+    /// Answers such a closure.
+    fn warn(&self) -> bool {
+        let is_ending = self.is_ending();
+        if is_ending {
+            self.has_warned.store(true, Relaxed);
+        }
+        is_ending
     }
 
     pub(crate) fn stop(&self) -> &Stop {
@@ -265,7 +290,7 @@ impl Task {
             let step = || without_budget(|| job.step(self, &waker, &mut slice));
             let next = match self.is_cancelled() {
                 true => Next::Done,
-                false => cancelled_only_when(&|| self.is_cancelled() || self.is_stopping(), step),
+                false => cancelled_only_when(&|| self.warn(), step),
             };
             // Also after `Wait`: a job that wakes itself goes round this loop without an item.
             let spent = next != Next::Done && slice.is_spent();

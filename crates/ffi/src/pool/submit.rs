@@ -126,7 +126,7 @@ pub(super) unsafe fn submit(
     timeout_ns: i64,
 ) -> c_int {
     // SAFETY: the caller's promise.
-    let slot = unsafe { pool.cast::<Slot>().as_ref() };
+    let slot = unsafe { Slot::within(pool).as_ref() };
     if let (Some(slot), Some(function), false) = (slot, task, tsan::present()) {
         if let Some(running) = slot.gate.enter_uncounted() {
             let task = Task::unmarked(function, arg);

@@ -53,6 +53,22 @@ static void a_group_says_why_a_job_was_dropped() {
     CHECK_EQ(counter_get(&destroyed), 3);
 }
 
+static void an_exception_that_leaves_a_groups_scope_cancels_its_jobs() {
+    counter_t started = COUNTER_INIT;
+    weir::pool pool(1);
+    auto fail = [&] {
+        weir::group group(pool);
+        group.submit([&] {
+            counter_add(&started, 1);
+            AWAIT(weir::is_cancelled());
+        });
+        group.submit([] { abort(); });
+        counter_await(&started, 1);
+        throw 5;
+    };
+    CHECK_EQ(thrown_by<int>(fail), 5);
+}
+
 static void a_job_may_own_its_group() {
     hold_t hold = HOLD_INIT;
     counter_t destroyed = COUNTER_INIT;
@@ -109,6 +125,7 @@ int main() {
     RUN(a_groups_destructor_waits_for_jobs_that_jobs_add);
     RUN(the_first_exception_cancels_the_rest_unless_all_are_collected);
     RUN(a_group_says_why_a_job_was_dropped);
+    RUN(an_exception_that_leaves_a_groups_scope_cancels_its_jobs);
     RUN(a_job_may_own_its_group);
     RUN(a_join_gives_both_results_or_an_exception_after_both_have_ended);
     RUN(a_loop_covers_its_range_and_stops_at_an_exception);

@@ -163,6 +163,22 @@ static void the_last_owner_may_die_on_a_worker() {
     }
 }
 
+/* The sanitizers see it if the submit then uses the pool. */
+static void the_last_owner_may_die_before_its_submit_returns() {
+    static counter_t stopped = COUNTER_INIT;
+    hold_t hold = HOLD_INIT;
+    pool_options_t options = one_slot(WEIR_DROP_NEWEST);
+    options.on_stop = [](int, void *, void *) { counter_add(&stopped, 1); };
+    auto owner = std::make_shared<weir::pool>(options);
+    weir::pool &pool = *owner;
+    hold_workers(pool.native_handle(), &hold, 1);
+    pool.submit([] {});
+    auto dropped = pool.submit([last = std::move(owner)] {});
+    CHECK(thrown_by<weir::dropped>([&] { dropped.get(); }).reason() == drop_reason::overflow);
+    let_go(&hold);
+    counter_await(&stopped, 1);
+}
+
 static void bad_input_is_explained() {
     CHECK(strstr(thrown_by<weir::error>([] { weir::pool(-1); }).what(), "workers is -1"));
     pool_submit_options_t options{};
@@ -179,6 +195,7 @@ int main() {
     RUN(the_tasks_of_a_key_keep_their_order);
     RUN(the_destructor_runs_what_tasks_submit_meanwhile);
     RUN(the_last_owner_may_die_on_a_worker);
+    RUN(the_last_owner_may_die_before_its_submit_returns);
     RUN(bad_input_is_explained);
     return 0;
 }

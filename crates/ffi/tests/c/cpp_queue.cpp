@@ -52,9 +52,20 @@ static void dropped_items_go_to_the_handler_or_are_destroyed() {
     CHECK_EQ(error_of([&] { weir::queue<int>(1, options); }), EINVAL);
 }
 
+static void an_item_may_be_its_queues_last_owner() {
+    weir_queue_options_t options{};
+    options.overflow = WEIR_DROP_NEWEST;
+    auto owner = std::make_shared<weir::queue<std::shared_ptr<void>>>(1, options);
+    std::weak_ptr<void> alive = owner;
+    auto &queue = *owner;
+    CHECK(queue.send(nullptr) && queue.send(std::move(owner)));
+    CHECK(alive.expired());
+}
+
 int main() {
     RUN(values_pass_between_threads_in_order);
     RUN(an_item_that_is_refused_stays_with_its_sender);
     RUN(dropped_items_go_to_the_handler_or_are_destroyed);
+    RUN(an_item_may_be_its_queues_last_owner);
     return 0;
 }

@@ -79,6 +79,38 @@ static void an_elastic_pool_catches_up_when_threads_come_back(void) {
     }
 }
 
+static void count_drop(pool_task_fn task, void *arg, int reason, void *dropped) {
+    (void)task, (void)arg;
+    CHECK_EQ(reason, WEIR_CANCELLED);
+    counter_add(dropped, 1);
+}
+
+static int start_when_allowed(int worker, void **worker_context, void *allowed) {
+    (void)worker, (void)worker_context;
+    return counter_get(allowed) == 0;
+}
+
+/* With a timer it tries until a worker starts. With no thread at all it can only drop the task. */
+static void a_detached_pool_without_a_worker_accounts_for_its_task(void) {
+    static counter_t allowed = COUNTER_INIT, done = COUNTER_INIT, dropped = COUNTER_INIT;
+    pool_options_t options = {.size = sizeof options, .max_workers = 1, .on_start = start_when_allowed, .context = &allowed};
+    allow_threads(1000);
+    OK(pool_init_with(&pool, &options));
+    OK(pool_submit(&pool, count, &done));
+    OK(pool_detach(&pool));
+    let_pass(BRIEFLY);
+    counter_add(&allowed, 1);
+    counter_await(&done, 1);
+    AWAIT(live_threads() == 1);
+
+    options = (pool_options_t){.size = sizeof options, .max_workers = 1, .on_drop = count_drop, .context = &dropped};
+    allow_threads(0);
+    OK(pool_init_with(&pool, &options));
+    OK(pool_submit(&pool, count, &done));
+    OK(pool_detach(&pool));
+    CHECK_EQ(counter_get(&dropped), 1);
+}
+
 static void a_delay_without_a_timer_thread_is_refused(void) {
     counter_t done = COUNTER_INIT;
     pool_submit_options_t later = {.size = sizeof later, .delay_ns = BRIEFLY, .release = count};
@@ -111,6 +143,7 @@ int main(void) {
     RUN(a_pool_that_cannot_grow_works_on);
     RUN(a_resize_may_fail_at_any_position);
     RUN(an_elastic_pool_catches_up_when_threads_come_back);
+    RUN(a_detached_pool_without_a_worker_accounts_for_its_task);
     RUN(a_delay_without_a_timer_thread_is_refused);
     RUN(only_a_timers_descriptor_needs_a_thread);
     return 0;

@@ -5,6 +5,7 @@
 //! before it takes it. That is what makes an order binding: a task submitted after a pause or a
 //! resize has returned carries the order with it, and stays where it is.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::time::Instant;
 
@@ -42,6 +43,8 @@ pub(super) struct Orders {
     /// Tries again to grow after a failure, at `retry_at`.
     pub(super) retry: Alarm,
     pub(super) retry_at: Option<Instant>,
+    /// A detached pool owns itself until it is over, since for a time it may have jobs and no worker.
+    pub(super) detached: Option<Arc<Core>>,
 }
 
 impl Orders {
@@ -145,6 +148,10 @@ impl Core {
         if self.ledger.phase() < phase {
             self.ledger.set_phase(phase);
             orders.is_paused = false;
+            if phase == Phase::Over {
+                // The caller is another owner.
+                orders.detached = None;
+            }
             self.post(orders);
             self.announce();
         }

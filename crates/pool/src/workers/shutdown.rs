@@ -93,6 +93,19 @@ impl Core {
         Ok(())
     }
 
+    /// Begins a shutdown that nobody will wait for.
+    pub(crate) fn detach(&self) {
+        let mut orders = self.workers.orders();
+        if self.ledger.phase() != Phase::Over {
+            orders.detached = self.this.upgrade();
+        }
+        drop(orders);
+        self.begin_shutdown(Phase::Draining);
+        if self.is_in_own_process() {
+            self.offer_growth();
+        }
+    }
+
     /// Does all of a shutdown that needs no waiting. The workers do the rest.
     pub(crate) fn begin_shutdown(&self, phase: Phase) {
         *lock(&self.for_timer) = Weak::new();

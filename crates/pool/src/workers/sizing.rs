@@ -224,8 +224,12 @@ impl Core {
         orders.retry_at = orders.retry.set(time, &self.grower()).ok().map(|()| time);
         let is_stalled = orders.retry_at.is_none();
         let was_stalled = self.workers.is_stalled.swap(is_stalled, AcqRel);
+        let is_abandoned = is_stalled && orders.detached.is_some() && orders.seated == 0;
         drop(orders);
-        if is_stalled {
+        if is_abandoned {
+            // No thread is left that could ever try again.
+            self.cancel_queued();
+        } else if is_stalled {
             self.sched.idle.enlist_last_resort(self.grower());
             if !was_stalled {
                 self.watchers.notify_all();

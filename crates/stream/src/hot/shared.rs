@@ -139,14 +139,14 @@ impl<S: Flow<Item: Clone + Send + 'static, Error: Clone + Send> + Send> Job for 
             }
             let wanted = held_up.is_none() && interest == ASKING;
             let progress = upstream.pull(waker, if wanted { UNLIMITED } else { 0 }, |item| {
-                if task.is_stopping() {
+                if task.has_warned() {
                     return ControlFlow::Break(());
                 }
                 match hub.begin(item) {
                     round if round.is_held_up() => *held_up = Some(round),
                     round => _ = hub.finish(round),
                 }
-                break_if(held_up.is_some() || task.is_cancelled() || slice.count_item())
+                break_if(held_up.is_some() || task.is_ending() || slice.count_item())
             });
             if held_up.is_none() {
                 upstream.end_or(progress)

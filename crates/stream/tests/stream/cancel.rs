@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, mpsc};
+use std::time::Duration;
 
 use weir_pool::{Pool, is_cancelled};
 use weir_stream::{
@@ -325,6 +326,31 @@ fn what_a_step_gives_once_its_pool_is_stopping_is_not_passed_on() {
     eventually(|| started.len() > 0);
     pool.shutdown_now().unwrap();
     probe.expect_error(Error::ShutDown);
+}
+
+#[test]
+fn what_a_step_gives_after_a_cancel_reaches_no_subscriber() {
+    let (pool, started) = (pool(2), Log::new());
+    let flow = range(1..2).publish_on(&pool, 4).unwrap();
+    let probe = Probe::on(flow.map(until_cancelled(&started)));
+    probe.request(1);
+    eventually(|| started.len() > 0);
+    probe.cancel();
+    pool.shutdown().unwrap();
+    probe.expect_nothing_yet();
+}
+
+#[test]
+fn a_result_on_its_way_to_a_subscriber_is_not_lost_to_an_immediate_shutdown() {
+    let (pool, started, gate) = (pool(2), Log::new(), Gate::default());
+    let (start, held) = (started.writer(), gate.clone());
+    let flow = range(1..2).par_map(&pool, 4, |n| n).unwrap();
+    let probe = Probe::on(flow.inspect(move |&n| (start(n), held.pass()).1));
+    probe.request(1);
+    eventually(|| started.len() > 0);
+    pool.shutdown_now_timeout(Duration::ZERO).unwrap_err();
+    gate.open();
+    probe.expect([1]).expect_error(Error::ShutDown);
 }
 
 #[test]
