@@ -464,6 +464,7 @@ int pool_shutdown_now(pool_t *pool, int64_t timeout_ns);
 /**
  * Lets go of the pool without waiting, and so works from the pool's own tasks and callbacks. The
  * workers run what was accepted and then end by themselves; keep the callbacks' contexts until then.
+ * If an elastic pool has no worker and can start no thread, its tasks are dropped as WEIR_CANCELLED.
  *
  * The pool_t counts as shut down at once: calls on it give EPIPE, even from those tasks, pool_stats
  * gives the counts of this moment, and you may free it as after pool_shutdown.
