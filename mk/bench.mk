@@ -76,11 +76,10 @@ bench: BENCH_LOCKED := --locked
 bench: bench-build ## Compare Weir with its peers (FILTER='pool/empty queue/16' THREADS=8,4x4 ARGS=...)
 	$(COMPARE) $$FILTER
 
-# The second run retries any cell during which the machine's state kept changing.
-bench-publish: bench-build ## Run the whole comparison, and write its figures into README.md and docs/
+# Resuming retries any cell during which the machine's state kept changing.
+bench-publish: bench-build ## Run the whole comparison three times, and write the medians into README.md and docs/
 	rm -rf $(BENCH)/results
-	$(COMPARE) --save
-	$(COMPARE) --resume
+	for run in 1 2 3; do $(COMPARE) --save --run $$run && { $(COMPARE) --resume --run $$run; } || exit; done
 	$(COMPARE) --publish
 
 bench-release: bench-rust $(LIB) $(BUILD)/examples/checksum ## Compare Weir with its release (RELEASE=commit; FILTER, THREADS and ARGS as for bench)

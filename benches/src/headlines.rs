@@ -1,4 +1,4 @@
-//! The rows of the README's table. Each is a time in nanoseconds, as the text above the table says.
+//! The rows of the short table and of the chart. Each is a time in nanoseconds, as the manual says.
 
 use weir_bench_harness::Headline;
 
@@ -7,70 +7,84 @@ pub const ALL: &[Headline] = &[
         title: "Empty tasks, bounded pool, one worker",
         cell: "pool/empty/1x1/quiet",
         contender: "weir",
+        in_readme: false,
     },
     Headline {
-        title: "The same with two workers",
+        title: "Empty tasks, bounded pool, two workers",
         cell: "pool/empty/1x2/quiet",
         contender: "weir",
+        in_readme: true,
     },
     Headline {
-        title: "The same with two workers, from C",
+        title: "The same from C",
         cell: "pool/empty/1x2/quiet",
         contender: "weir-c",
+        in_readme: false,
     },
     Headline {
-        title: "Empty tasks through `pool_init` (unbounded), four submitters and four workers",
+        title: "Empty tasks through `pool_init`, four submitters and four workers",
         cell: "pool/empty/4x4/quiet",
         contender: "weir-c-unbounded",
+        in_readme: true,
     },
     Headline {
         title: "Tasks of 1 µs",
         cell: "pool/1us/quiet",
         contender: "weir",
+        in_readme: true,
     },
     Headline {
         title: "From submit to start after 1 ms idle, median",
         cell: "pool/latency-1ms/quiet",
         contender: "weir",
+        in_readme: true,
     },
     Headline {
-        title: "Empty tasks in a fair pool, each with a new key, beside Weir's plain pool",
-        cell: "fair/keys/distinct",
-        contender: "weir-fair",
-    },
-    Headline {
-        title: "fib(30) by `join` with no cut-off, per join",
-        cell: "fork/fib/rust",
+        title: "Starting and stopping a pool of four",
+        cell: "footprint/start-stop",
         contender: "weir",
-    },
-    Headline {
-        title: "A `pool_fork_for` over 10,000 cheap indices from C, per loop",
-        cell: "fork/loop/10k",
-        contender: "weir-c",
+        in_readme: false,
     },
     Headline {
         title: "The `checksum` example, per file",
         cell: "checksum/quiet",
         contender: "weir-c",
+        in_readme: true,
+    },
+    Headline {
+        title: "fib(30) by `join` with no cut-off, per join",
+        cell: "fork/fib/rust",
+        contender: "weir",
+        in_readme: false,
     },
     Headline {
         title: "Queue of 1,024, four threads at each end",
         cell: "queue/1024/4x4/quiet",
         contender: "weir",
+        in_readme: true,
     },
     Headline {
-        title: "Queue of 16, four threads at each end, beside busy processes",
-        cell: "queue/16/4x4/busy",
+        title: "Queue of 16, one thread at each end",
+        cell: "queue/16/1x1/quiet",
         contender: "weir",
+        in_readme: false,
+    },
+    Headline {
+        title: "Rendezvous, one thread at each end",
+        cell: "queue/0/1x1/quiet",
+        contender: "weir",
+        in_readme: false,
     },
     Headline {
         title: "Queue of 1,024, four tokio tasks at each end",
         cell: "queue/async/1024/4x4/quiet",
         contender: "weir",
+        in_readme: true,
     },
     Headline {
         title: "Queue of 16, one tokio task at each end",
         cell: "queue/async/16/1x1/quiet",
         contender: "weir",
+        in_readme: false,
     },
 ];

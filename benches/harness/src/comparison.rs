@@ -1,6 +1,5 @@
 //! From samples to medians, ratios and verdicts, within one machine state.
 
-use std::collections::BTreeMap;
 use std::fmt;
 
 use crate::cell::Bound;
@@ -116,8 +115,8 @@ impl Verdict {
     }
 }
 
-/// One cell in one machine state.
-#[derive(Debug)]
+/// One cell in one machine state, in one whole run.
+#[derive(Clone, Debug)]
 pub(crate) struct Comparison<'a> {
     pub cell: &'a Cell,
     pub state: State,
@@ -204,64 +203,12 @@ impl<'a> Comparison<'a> {
     }
 }
 
-/// A sentence for each geometric mean that the cells ask for, in each state.
-pub(crate) fn means(comparisons: &[Comparison<'_>]) -> Vec<String> {
-    let mut groups: BTreeMap<(&str, State), (f64, Vec<f64>)> = BTreeMap::new();
-    for comparison in comparisons {
-        let Some((name, goal)) = &comparison.cell.mean else {
-            continue;
-        };
-        if let Some(ratio) = comparison
-            .verdicts()
-            .next()
-            .and_then(|verdict| verdict.ratio())
-        {
-            groups
-                .entry((name, comparison.state))
-                .or_insert((*goal, Vec::new()))
-                .1
-                .push(ratio);
-        }
-    }
-    let describe = |((name, state), (goal, ratios)): ((&str, State), (f64, Vec<f64>))| {
-        let cells = ratios.len();
-        let mean = (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / cells as f64).exp();
-        let outcome = if mean >= goal { "met" } else { "missed" };
-        format!(
-            "{name} ({}): {}x the fastest peer as a geometric mean of {cells} cells; goal {}x, {outcome}",
-            state.name(),
-            short(mean),
-            short(goal)
-        )
-    };
-    groups.into_iter().map(describe).collect()
-}
-
-/// A sentence that counts the verdicts.
-pub(crate) fn score(comparisons: &[Comparison<'_>]) -> String {
-    let verdicts: Vec<Verdict> = comparisons.iter().flat_map(Comparison::verdicts).collect();
-    let judged: Vec<bool> = verdicts.iter().filter_map(Verdict::is_met).collect();
-    let met = judged.iter().filter(|&&met| met).count();
-    let losses = verdicts
-        .iter()
-        .filter(|verdict| verdict.loses_to.is_some())
-        .count();
-    format!(
-        "Of {} goals {met} are met; Weir loses in {losses}",
-        judged.len()
-    )
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     fn cell(goal: Goal) -> Cell {
-        let unused = |_| unreachable!();
-        Cell::new("test", &[Metric::PER_ITEM])
-            .with_all(["fast", "slow"].map(|name| Contender::peer(name, unused)))
-            .with(Contender::weir("weir", unused).goal(goal))
-            .in_mean("all", 2.0)
+        crate::summary::tests::cell("test", goal)
     }
 
     fn samples(runs: &[&str]) -> Vec<Sample> {
@@ -339,17 +286,5 @@ mod tests {
             let verdict = Comparison::by_state(&cell, &runs)[0].verdicts().next();
             assert_eq!(verdict.unwrap().outcome(""), outcome);
         }
-    }
-
-    #[test]
-    fn a_loss_is_counted_and_lowers_the_mean() {
-        let cell = cell(Goal::times(1.0));
-        let mut comparisons = Comparison::by_state(&cell, &samples(&RUNS));
-        comparisons.extend(Comparison::by_state(
-            &cell,
-            &samples(&[RUNS[0], "weir near 1 160"]),
-        ));
-        assert_eq!(score(&comparisons), "Of 2 goals 1 are met; Weir loses in 1");
-        assert!(means(&comparisons)[0].starts_with("all (near): 1.00x"));
     }
 }

@@ -22,6 +22,7 @@
 //! This crate knows nothing of Weir, so that a change to Weir does not recompile it.
 
 mod cell;
+mod cell_tables;
 mod chart;
 mod child;
 mod comparison;
@@ -32,6 +33,7 @@ mod page;
 mod release;
 mod results;
 mod runner;
+mod summary;
 mod terminal;
 pub mod workload;
 
@@ -47,7 +49,7 @@ pub type Suite = fn(&Threads) -> Vec<Cell>;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-/// Does what the command line asks, with these suites. `--publish` puts `headlines` in the README.
+/// Does what the command line asks, with these suites. `--publish` puts `headlines` in the manual.
 pub fn main(suites: &[Suite], headlines: &[Headline]) -> ExitCode {
     let outcome = options::Options::parse(std::env::args_os().skip(1)).and_then(|options| {
         let cells: Vec<Cell> = suites

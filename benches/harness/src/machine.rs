@@ -171,6 +171,13 @@ pub fn peak_memory() -> f64 {
         / 1024.0
 }
 
+/// The bytes that the allocator has handed out and not got back.
+pub fn heap_in_use() -> usize {
+    // SAFETY: the call takes no arguments.
+    let heap = unsafe { libc::mallinfo2() };
+    heap.uordblks + heap.hblkhd
+}
+
 /// How many heap allocations this process has made, from C or Rust.
 ///
 /// # Panics

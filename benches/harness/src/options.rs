@@ -28,7 +28,8 @@ With no pattern, runs them all. Only --publish changes a file outside build/.
   --workers N       workers in the other cells (default: one per CPU)
   --save            keep the results in build/bench/results, as a whole run always does
   --resume          as --save, and skip the cells that are already there
-  --publish         write the saved results into README.md and docs/, and run nothing
+  --run N           keep them as run N (default 1)
+  --publish         write the median of the saved runs into README.md and docs/, and run nothing
   --once NAME       run contender NAME of one cell in this process, for a profiler";
 
 /// How many threads put in, and how many take out.
@@ -115,6 +116,8 @@ pub(crate) struct Options {
     pub threads: Threads,
     pub save: bool,
     pub resume: bool,
+    /// The number under which the results are kept.
+    pub run: u64,
 }
 
 impl Options {
@@ -136,6 +139,7 @@ impl Options {
             },
             save: false,
             resume: false,
+            run: 1,
         };
         let mut parser = lexopt::Parser::from_args(arguments);
         while let Some(argument) = parser.next()? {
@@ -159,6 +163,7 @@ impl Options {
                         options.threads.shapes.push(shape.parse()?);
                     }
                 }
+                Long("run") => options.run = count(&mut parser)?,
                 Long("save") => options.save = true,
                 Long("resume") => (options.save, options.resume) = (true, true),
                 _ => return Err(format!("{}; try --help", argument.unexpected()).into()),

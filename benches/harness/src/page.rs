@@ -1,53 +1,57 @@
-//! Rewrites the measured parts of README.md and docs/performance.md, and the chart, from the saved results.
+//! Rewrites the measured parts of the manual from the saved runs.
 
-use std::fmt::{self, Write};
 use std::fs;
 use std::process::Command;
 
-use crate::comparison::{self, Comparison, short};
-use crate::{Cell, Condition, Headline, Result, built, chart, headlines, machine, results, root};
+use crate::comparison::Comparison;
+use crate::summary::{self, Summary};
+use crate::{Cell, Headline, Result, built, cell_tables, chart, headlines, machine, results, root};
 
 const BEGIN: &str = "<!-- results: written by `make bench-publish` -->";
 const END: &str = "<!-- end of results -->";
-const CHART: &str = "performance.svg";
 
 pub(crate) fn publish(cells: &[Cell], headlines: &[Headline]) -> Result<()> {
-    let mut comparisons = Vec::new();
-    let mut absent = Vec::new();
+    let runs = results::runs();
+    let (mut comparisons, mut absent) = (Vec::new(), Vec::new());
     for cell in cells {
-        let states = results::load(cell)?.map(|samples| Comparison::by_state(cell, &samples));
-        match states {
-            Some(states) if !states.is_empty() => comparisons.extend(states),
-            _ => absent.push(format!("`{}`", cell.name)),
+        let before = comparisons.len();
+        for &run in &runs {
+            let samples = results::load(run, cell)?;
+            comparisons.extend(samples.iter().flat_map(|s| Comparison::by_state(cell, s)));
+        }
+        if comparisons.len() == before {
+            absent.push(format!("`{}`", cell.name));
         }
     }
     if comparisons.is_empty() {
         return Err("there are no saved results to publish; run with --save first".into());
     }
-    let (hardware, score) = (hardware()?, comparison::score(&comparisons));
-    let mut text = format!("{hardware}\n\n{}\n\n{score}.\n\n", versions()?);
-    writeln!(
-        text,
-        "![Weir's speed as a multiple of its goal's rival, cell by cell]({CHART})\n"
-    )?;
-    for mean in comparison::means(&comparisons) {
-        writeln!(text, "- {mean}.")?;
-    }
-    for suite in comparisons.chunk_by(|a, b| suite_of(a) == suite_of(b)) {
-        tables(&mut text, suite)?;
-    }
+    let summaries = Summary::of(&comparisons);
+    let source = match runs.len() {
+        1 => format!("{} The figures are from one run.", hardware()?),
+        runs => format!(
+            "{} Each row is the median of {runs} whole runs.",
+            hardware()?
+        ),
+    };
+    let score = summary::score(&summaries);
+    let mut every_cell = format!("{source}\n\n{}\n\n{score}.\n\n", versions()?);
+    every_cell += &cell_tables::write(&summaries)?;
     if !absent.is_empty() {
         eprintln!(
             "{} cells have no results, and the page says so",
             absent.len()
         );
-        writeln!(text, "\nNot measured: {}.", absent.join(", "))?;
+        every_cell += &format!("\nNot measured: {}.\n", absent.join(", "));
     }
-    let table = headlines::table(headlines, &comparisons)?;
-    rewrite("docs/performance.md", &text)?;
-    rewrite("README.md", &format!("{table}\n{hardware}\n"))?;
-    fs::write(root().join("docs").join(CHART), chart::draw(&comparisons)?)?;
-    eprintln!("wrote README.md, docs/performance.md and docs/{CHART}");
+    let all = headlines::table(headlines, &summaries)?;
+    let few = headlines::table(headlines.iter().filter(|row| row.in_readme), &summaries)?;
+    rewrite("docs/results.md", &every_cell)?;
+    rewrite("docs/performance.md", &format!("{all}\n{source}\n"))?;
+    rewrite("README.md", &format!("{few}\n{source}\n"))?;
+    let chart = chart::draw(headlines, &summaries)?;
+    fs::write(root().join("docs/performance.svg"), chart)?;
+    eprintln!("wrote README.md, and results.md, performance.md and performance.svg in docs/");
     Ok(())
 }
 
@@ -63,10 +67,6 @@ fn splice(page: &str, text: &str) -> Option<String> {
     let (before, rest) = page.split_once(BEGIN)?;
     let (_, after) = rest.split_once(END)?;
     Some(format!("{before}{BEGIN}\n\n{text}\n{END}{after}"))
-}
-
-fn suite_of<'a>(comparison: &Comparison<'a>) -> &'a str {
-    comparison.cell.name.split('/').next().unwrap_or_default()
 }
 
 /// A sentence that names the machine.
@@ -98,88 +98,6 @@ fn versions() -> Result<String> {
         "Versions: {}.",
         versions.lines().collect::<Vec<_>>().join(", ")
     ))
-}
-
-/// A table for each condition. Only the quiet one is unfolded.
-fn tables(text: &mut String, suite: &[Comparison<'_>]) -> fmt::Result {
-    writeln!(text, "\n### `{}`", suite_of(&suite[0]))?;
-    for (condition, title) in [
-        (Condition::Quiet, None),
-        (Condition::Busy, Some("Beside two busy processes")),
-        (Condition::OneCpu, Some("On one CPU")),
-    ] {
-        let mut rows = String::new();
-        for comparison in suite
-            .iter()
-            .filter(|other| other.cell.condition == condition)
-        {
-            write_rows(&mut rows, comparison)?;
-        }
-        let table = format!(
-            "| Cell | State | Contender | Measure | Weir | Goal's rival | Ratio | Goal | Outcome |\n\
-             |---|---|---|---|--:|--:|--:|--:|---|\n{rows}"
-        );
-        match title {
-            _ if rows.is_empty() => {}
-            None => write!(text, "\n{table}")?,
-            Some(title) => {
-                writeln!(
-                    text,
-                    "\n<details><summary>{title}</summary>\n\n{table}\n</details>"
-                )?;
-            }
-        }
-    }
-    // A cell is listed once, in the state that it mostly ran in.
-    for states in suite.chunk_by(|a, b| a.cell.name == b.cell.name) {
-        if states[0].cell.lists_everyone {
-            list_everyone(text, &states[0])?;
-        }
-    }
-    Ok(())
-}
-
-/// A sentence with every contender's first metric, the least first.
-fn list_everyone(text: &mut String, comparison: &Comparison<'_>) -> fmt::Result {
-    let rows = comparison.rows.iter();
-    let mut medians: Vec<_> = rows
-        .map(|(c, figures)| (c.name, figures[0].median))
-        .collect();
-    medians.sort_by(|(_, a), (_, b)| a.total_cmp(b));
-    let describe = |&(name, median): &(&str, f64)| format!("{name} {}", short(median));
-    writeln!(
-        text,
-        "\nEvery contender in `{}` ({}), in {}: {}.",
-        comparison.cell.name,
-        comparison.state.name(),
-        comparison.cell.metrics[0].0,
-        medians.iter().map(describe).collect::<Vec<_>>().join(", "),
-    )
-}
-
-fn write_rows(rows: &mut String, comparison: &Comparison<'_>) -> fmt::Result {
-    let mut place = format!("`{}` | {}", comparison.cell.name, comparison.state.name());
-    for verdict in comparison.verdicts() {
-        writeln!(
-            rows,
-            "| {} | {} | {} | {} | {} | {} | {} | {} |",
-            std::mem::replace(&mut place, "|".to_owned()),
-            verdict.contender,
-            verdict.metric.0,
-            verdict.figure,
-            verdict
-                .rival
-                .map(|(name, figure)| format!("{name} {figure}"))
-                .unwrap_or_default(),
-            verdict
-                .ratio()
-                .map(|ratio| format!("{}x", short(ratio)))
-                .unwrap_or_default(),
-            verdict.goal(),
-            verdict.outcome("**"),
-        )?;
-    }
-    Ok(())
 }
 
 #[cfg(test)]

@@ -80,27 +80,37 @@ impl Sample {
     }
 }
 
-fn path(cell: &Cell) -> PathBuf {
-    built("bench/results").join(format!("{}.tsv", cell.name.replace('/', "_")))
+fn directory(run: u64) -> PathBuf {
+    built("bench/results").join(run.to_string())
 }
 
-/// Replaces what is kept for a cell, so that its samples always come from one interleaved run.
-pub(crate) fn save(cell: &Cell, samples: &[Sample]) -> Result<()> {
+/// The numbers of the runs that are kept, from 1 up to the first gap.
+pub(crate) fn runs() -> Vec<u64> {
+    (1..).take_while(|&run| directory(run).exists()).collect()
+}
+
+fn path(run: u64, cell: &Cell) -> PathBuf {
+    directory(run).join(format!("{}.tsv", cell.name.replace('/', "_")))
+}
+
+/// Replaces what a run has for a cell, so that those samples are always interleaved with each other.
+pub(crate) fn save(run: u64, cell: &Cell, samples: &[Sample]) -> Result<()> {
     let lines: Vec<String> = samples.iter().map(Sample::to_string).collect();
-    let draft = path(cell).with_extension("draft");
-    fs::create_dir_all(built("bench/results"))?;
+    let draft = path(run, cell).with_extension("draft");
+    fs::create_dir_all(directory(run))?;
     fs::write(&draft, lines.join("\n") + "\n")?;
-    Ok(fs::rename(draft, path(cell))?)
+    Ok(fs::rename(draft, path(run, cell))?)
 }
 
-pub(crate) fn load(cell: &Cell) -> Result<Option<Vec<Sample>>> {
-    let text = match fs::read_to_string(path(cell)) {
+pub(crate) fn load(run: u64, cell: &Cell) -> Result<Option<Vec<Sample>>> {
+    let path = path(run, cell);
+    let text = match fs::read_to_string(&path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
         text => text?,
     };
     let parse = |line| Sample::parse(line).filter(|s| s.reading.len() == cell.metrics.len());
     match text.lines().map(parse).collect() {
-        None => Err(format!("{} does not fit its cell; delete it", path(cell).display()).into()),
+        None => Err(format!("{} does not fit its cell; delete it", path.display()).into()),
         samples => Ok(samples),
     }
 }

@@ -99,7 +99,7 @@ fn compare(options: &Options, cells: &[Cell]) -> Result<()> {
             start.elapsed().as_secs()
         );
         if options.resume {
-            if let Some(samples) = results::load(cell)? {
+            if let Some(samples) = results::load(options.run, cell)? {
                 comparisons.extend(Comparison::by_state(cell, &samples));
                 continue;
             }
@@ -109,7 +109,7 @@ fn compare(options: &Options, cells: &[Cell]) -> Result<()> {
             Ok(samples) => {
                 let states = Comparison::by_state(cell, &samples);
                 if options.save && !states.is_empty() {
-                    results::save(cell, &samples)?;
+                    results::save(options.run, cell, &samples)?;
                 }
                 if states.is_empty() {
                     terminal::unsteady()?;

@@ -3,7 +3,8 @@
 use std::io::{self, Write};
 use std::time::Duration;
 
-use crate::comparison::{self, Comparison, Verdict, short};
+use crate::comparison::{Comparison, Verdict, short};
+use crate::summary::{self, Summary};
 
 /// Says why a cell has no figures.
 pub(crate) fn unsteady() -> io::Result<()> {
@@ -53,7 +54,7 @@ fn describe(verdict: &Verdict) -> String {
 
 /// Repeats the missed goals, which have scrolled away by the end of a long run.
 pub(crate) fn summary(comparisons: &[Comparison<'_>], elapsed: Duration) -> io::Result<()> {
-    let mut out = io::stdout().lock();
+    let (mut out, summaries) = (io::stdout().lock(), Summary::of(comparisons));
     writeln!(out)?;
     if comparisons
         .iter()
@@ -73,14 +74,14 @@ pub(crate) fn summary(comparisons: &[Comparison<'_>], elapsed: Duration) -> io::
                 )?;
             }
         }
-        for mean in comparison::means(comparisons) {
+        for mean in summary::means(&summaries) {
             writeln!(out, "{mean}")?;
         }
     }
     writeln!(
         out,
         "{} ({:.1} s)",
-        comparison::score(comparisons),
+        summary::score(&summaries),
         elapsed.as_secs_f64()
     )
 }

@@ -17,6 +17,7 @@ fn main() -> ExitCode {
             title: "Made up",
             cell: "made-up",
             contender: "weir",
+            in_readme: true,
         };
         return weir_bench_harness::main(&[suite], &[headline]);
     }
@@ -64,7 +65,12 @@ fn compare(root: &Path, arguments: &str) -> String {
 }
 
 fn only_publishing_changes_the_documents() {
-    const DOCUMENTS: [&str; 3] = ["README.md", "docs/performance.md", "docs/performance.svg"];
+    const DOCUMENTS: [&str; 4] = [
+        "README.md",
+        "docs/performance.md",
+        "docs/results.md",
+        "docs/performance.svg",
+    ];
     const OLD: &str = "<!-- results: written by `make bench-publish` -->old<!-- end of results -->";
     let root = scratch("publishing");
     for directory in ["docs", "build/bench"] {
@@ -76,23 +82,26 @@ fn only_publishing_changes_the_documents() {
     }
     let read = || DOCUMENTS.map(|document| fs::read_to_string(root.join(document)).unwrap());
 
-    for arguments in ["", "made-up", "--save", "--resume"] {
+    for arguments in ["", "made-up", "--save", "--resume", "--run 2"] {
         compare(&root, arguments);
-        assert_eq!(read(), [OLD; 3], "after a run with `{arguments}`");
+        assert_eq!(read(), [OLD; 4], "after a run with `{arguments}`");
     }
 
     compare(&root, "--publish");
-    let [readme, page, chart] = read();
-    assert!(
-        readme.contains("| Made up | 30.0 | peer 60.0 | 2.00x |"),
-        "{readme}"
-    );
+    let [readme, overview, page, chart] = read();
+    for text in [readme, overview] {
+        let row = "| Made up | 30.0 | peer 60.0 | 2.00x | 2.00–2.00 |";
+        assert!(
+            text.contains(row) && text.contains("2 whole runs"),
+            "{text}"
+        );
+    }
     assert!(page.contains("peer 60.0 ±0% | 2.00x"), "{page}");
     assert!(
         page.contains("weir 30.0, weir-c 40.0, peer 60.0."),
         "{page}"
     );
-    assert!(chart.contains("2.00x peer"), "{chart}");
+    assert!(chart.contains("Made up"), "{chart}");
 }
 
 fn the_release_runs_in_its_own_program() {

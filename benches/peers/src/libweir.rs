@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use weir_bench_harness::machine::Padded;
 use weir_bench_harness::workload::BATCH;
+use weir_bench_harness::workload::footprint::{WORKERS, start_and_stop_pool};
 use weir_bench_harness::workload::pool::{CAPACITY, Load, Pool, run};
 use weir_bench_harness::{Contender, Shape, built};
 
@@ -31,6 +32,14 @@ pub fn contender(mode: Mode, load: Load, shape: Shape) -> Contender {
     };
     Contender::weir(name, move |items| {
         run(CPool::start(mode, shape.receivers), load, shape, items)
+    })
+    .needs(&path(), "run `make lib`")
+}
+
+/// `pool_init`, one `pool_submit` and `pool_shutdown`.
+pub fn starting_and_stopping() -> Contender {
+    Contender::weir("weir-c", |rounds| {
+        start_and_stop_pool(rounds, || CPool::start(Mode::Unbounded, WORKERS))
     })
     .needs(&path(), "run `make lib`")
 }

@@ -1,5 +1,6 @@
 //! The thread pools that a C or Rust programmer would pick today.
 
+use weir_bench_harness::workload::footprint::{WORKERS, start_and_stop, start_and_stop_pool};
 use weir_bench_harness::workload::pool::{CAPACITY, Load, Pool, run, some_with_results};
 use weir_bench_harness::workload::tally::record;
 use weir_bench_harness::{Contender, Reading, Shape, built};
@@ -153,6 +154,24 @@ pub fn serial() -> [Contender; 2] {
         Contender::peer("crossfire-mpsc", |items| {
             let pool = channel_pools::crossfire_mpsc(CAPACITY);
             run(pool, Load::Empty, ONE, items)
+        }),
+    ]
+}
+
+/// Threads with no queue at all, and threads behind a channel.
+pub fn starting_and_stopping() -> [Contender; 2] {
+    let bare = |number| {
+        let spawn = |index| std::thread::spawn(move || (index == 0).then(|| record(number)));
+        for thread in std::array::from_fn::<_, WORKERS, _>(spawn) {
+            thread.join().expect("a thread");
+        }
+    };
+    [
+        Contender::peer("bare-threads", move |rounds| start_and_stop(rounds, bare)),
+        Contender::peer("crossbeam-unbounded", |rounds| {
+            start_and_stop_pool(rounds, || {
+                channel_pools::crossbeam::<Unboxed>(WORKERS, None)
+            })
         }),
     ]
 }

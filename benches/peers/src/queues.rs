@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, mpsc};
 
 use crossbeam_queue::ArrayQueue;
 use crossbeam_utils::Backoff;
+use weir_bench_harness::workload::footprint::heap_of_each;
 use weir_bench_harness::workload::queue::{transfer, transfer_selecting};
 use weir_bench_harness::{Contender, Reading, Shape, transfer_each, transfer_each_async};
 
@@ -67,6 +68,20 @@ pub fn contenders(capacity: Option<usize>, shape: Shape) -> Vec<Contender> {
         }
     }
     peers
+}
+
+/// The heap of an empty queue of words. flume takes its room as items come, and so has none yet.
+pub fn empty(capacity: Option<usize>) -> [Contender; 3] {
+    let kanal = move || capacity.map_or_else(kanal::unbounded::<u64>, kanal::bounded);
+    [
+        Contender::peer("crossbeam", move |count| {
+            heap_of_each(count, || crossbeam::<u64>(capacity))
+        }),
+        Contender::peer("flume", move |count| {
+            heap_of_each(count, || flume(capacity))
+        }),
+        Contender::peer("kanal", move |count| heap_of_each(count, kanal)),
+    ]
 }
 
 /// std's receiver cannot be cloned, so consumers share it behind a mutex. One alone locks it once.

@@ -17,6 +17,7 @@ suites! {
     #[cfg(feature = "fork")]
     fork,
     queue,
+    footprint,
     overload,
     target,
     #[cfg(feature = "fair")]

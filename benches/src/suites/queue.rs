@@ -53,12 +53,12 @@ fn between_threads(capacity: Option<usize>, shape: Shape, condition: Condition) 
         .with_all(queues::contenders(capacity, shape));
     let level = Goal::times(1.0);
     let cell = match (capacity, condition) {
-        (Some(0) | None, _) => cell.with(weir.goal(level.against(&["crossbeam"]))),
+        (Some(0), _) => cell.with(weir.goal(Goal::within(1.1))),
+        (None, _) => cell.with(weir.goal(level.among_sleepers())),
         (_, Condition::Quiet) => cell
             .with(weir.goal(level))
             .in_mean("Queues of capacity 16 and 1024", 1.25),
-        (_, Condition::Busy) => cell.with(weir.goal(level)),
-        (_, Condition::OneCpu) => cell.with(weir.goal(condition.goal(level))),
+        (_, Condition::Busy | Condition::OneCpu) => cell.with(weir.goal(condition.goal(level))),
     };
     if (capacity, condition) != (Some(1024), Condition::Quiet) {
         return cell;

@@ -1,6 +1,7 @@
 //! The work that contenders are given, written once so that it is the same for all.
 
 pub mod arrivals;
+pub mod footprint;
 pub mod fork;
 pub mod pool;
 pub mod queue;
