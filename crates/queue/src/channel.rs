@@ -271,14 +271,19 @@ impl<T> Channel<T> {
         timeout: Timeout,
         asked: usize,
     ) -> Result<(), Miss> {
-        let outcome = match (self.try_recv_slowly(slot), &self.flavor) {
-            (outcome @ (Ok(()) | Err(Miss::Closed)), _) => return outcome,
-            _ if timeout == Timeout::NoWait => Err(Miss::NotYet),
-            (_, Flavor::Buffer(buffer)) => buffer.take_waiting(slot, timeout, asked, &*self.drops),
-            (_, Flavor::Rendezvous(rendezvous)) => rendezvous.take(slot, timeout),
-            (_, Flavor::Clock(clock)) => clock.take(slot, timeout),
+        let outcome = match &self.flavor {
+            _ if timeout == Timeout::NoWait => self.try_recv_slowly(slot),
+            Flavor::Rendezvous(rendezvous) => rendezvous.take(slot, timeout),
+            Flavor::Buffer(buffer) => match buffer.try_take(slot, &*self.drops) {
+                Err(Miss::NotYet) => buffer.take_waiting(slot, timeout, asked, &*self.drops),
+                outcome => outcome,
+            },
+            Flavor::Clock(clock) => clock.take(slot, timeout),
         };
-        outcome.inspect_err(|_| self.found_nothing())
+        if outcome == Err(Miss::NotYet) {
+            self.found_nothing();
+        }
+        outcome
     }
 
     /// Fills up a batch that has `held` items of the `asked`, with those that are ready now. Returns

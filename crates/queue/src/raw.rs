@@ -32,7 +32,9 @@ pub mod backoff {
 pub mod sys {
     #[cfg(windows)]
     pub use crate::sys::stay_loaded;
-    pub use crate::sys::{Fence, Origin, Process, available_cpus, monotonic_time, thread_address};
+    pub use crate::sys::{
+        Fence, Origin, Process, available_cpus, monotonic_time, notice_affinity, thread_address,
+    };
 }
 
 /// The primitives that the protocols are built on: std's, or loom's when model checking.

@@ -8,7 +8,6 @@
 //! A receive *future* never stands in line, since it could be dropped with an item in its hand.
 //! It watches the queue's receivers' [`WaitList`], and takes an offer in its own poll.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 use std::task::Waker;
@@ -19,7 +18,7 @@ use crate::error::Refusal;
 use crate::stats::Stats;
 use crate::store::Miss;
 use crate::sync::{AtomicBool, Mutex, MutexGuard, lock};
-use crate::wait::{Parker, Timeout, WaitList, has_passed};
+use crate::wait::{Line, Parkers, Timeout, WaitList, has_passed};
 
 /// The one decision of a waiting select. The rendezvous locks order what follows from it.
 #[derive(Debug, Default)]
@@ -63,7 +62,7 @@ impl Party {
 }
 
 /// Holds the items of those in line. They are swapped in and out, since a debug build takes stack for
-/// each move of a value, and a map moves its values many times.
+/// each move of a value, and a line moves its values many times.
 struct Tray<T> {
     slots: Vec<Option<T>>,
     free: Vec<usize>,
@@ -94,16 +93,24 @@ struct Offer {
     since: Instant,
 }
 
-/// Keys count up, so each map is in order of arrival.
+struct Closed;
+
+/// Wakes the other party of an exchange that did not wait, if there was one.
+fn finish(exchange: Result<Option<Waker>, Closed>) -> Result<(), Miss> {
+    let other = exchange.map_err(|Closed| Miss::Closed)?;
+    other.map(wake).ok_or(Miss::NotYet)
+}
+
 struct Lines<T> {
     tray: Tray<T>,
-    offers: BTreeMap<u64, Offer>,
-    takers: BTreeMap<u64, Party>,
+    offers: Line<Offer>,
+    takers: Line<Party>,
     /// Items that are their takers' already, and wait to be picked up. There is at most one for
     /// each thread that has been woken and not yet run.
     handed: Vec<(u64, usize)>,
     /// The waker of the senders' descriptor, which hears of the next taker.
     observer: Option<Waker>,
+    parkers: Parkers,
     last_key: u64,
     exchanged: u64,
     blocked: Duration,
@@ -116,43 +123,42 @@ impl<T> Lines<T> {
         self.last_key
     }
 
-    /// Hands the item in `slot` to the first taker, and returns whom to wake.
-    fn give(&mut self, slot: &mut Option<T>) -> Result<Waker, Miss> {
+    /// Hands the item in `slot` to the first taker, if there is one, and returns whom to wake.
+    fn give(&mut self, slot: &mut Option<T>) -> Result<Option<Waker>, Closed> {
         if self.closed {
-            return Err(Miss::Closed);
+            return Err(Closed);
         }
-        let key = *self
-            .takers
-            .iter()
-            .find(|(_, party)| party.commit())
-            .ok_or(Miss::NotYet)?
-            .0;
+        let Some((key, _)) = self.takers.iter().find(|(_, party)| party.commit()) else {
+            return Ok(None);
+        };
         self.handed.push((key, self.tray.put(slot)));
         self.exchanged += 1;
-        self.takers
-            .remove(&key)
-            .map(|party| party.waker)
-            .ok_or(Miss::NotYet)
+        Ok(self.takers.remove(key).map(|party| party.waker))
     }
 
-    /// Moves the first offer's item to `slot`, and returns whom to wake.
-    fn take(&mut self, slot: &mut Option<T>) -> Result<Waker, Miss> {
+    /// Moves the first offer's item, if there is one, to `slot`, and returns whom to wake.
+    fn take(&mut self, slot: &mut Option<T>) -> Result<Option<Waker>, Closed> {
         if self.closed {
-            return Err(Miss::Closed);
+            return Err(Closed);
         }
-        let key = *self
-            .offers
-            .iter()
-            .find(|(_, offer)| offer.party.commit())
-            .ok_or(Miss::NotYet)?
-            .0;
+        let Some((key, _)) = self.offers.iter().find(|(_, offer)| offer.party.commit()) else {
+            return Ok(None);
+        };
         self.exchanged += 1;
-        let giver = self.remove_offer(key, slot);
-        giver.map(|party| party.waker).ok_or(Miss::NotYet)
+        Ok(self.remove_offer(key, slot).map(|party| party.waker))
+    }
+
+    /// If an item was handed over, it goes to `slot`.
+    fn remove_taker(&mut self, key: u64, slot: &mut Option<T>) {
+        self.takers.remove(key);
+        if let Some(index) = self.handed.iter().position(|(taker, _)| *taker == key) {
+            let (_, item) = self.handed.swap_remove(index);
+            self.tray.take(item, slot);
+        }
     }
 
     fn remove_offer(&mut self, key: u64, slot: &mut Option<T>) -> Option<Party> {
-        let offer = self.offers.remove(&key)?;
+        let offer = self.offers.remove(key)?;
         self.blocked += offer.since.elapsed();
         self.tray.take(offer.item, slot);
         Some(offer.party)
@@ -190,6 +196,7 @@ impl<T> Rendezvous<T> {
             takers,
             handed,
             observer: None,
+            parkers: Parkers::default(),
             last_key: 0,
             exchanged: 0,
             blocked,
@@ -204,13 +211,13 @@ impl<T> Rendezvous<T> {
     /// Hands the item in `slot` to a receiver that is waiting now.
     pub(crate) fn try_give(&self, slot: &mut Option<T>) -> Result<(), Miss> {
         let taker = lock(&self.lines).give(slot);
-        taker.map(wake)
+        finish(taker)
     }
 
     /// Moves the item of a sender that is waiting now to `slot`.
     pub(crate) fn try_take(&self, slot: &mut Option<T>) -> Result<(), Miss> {
         let giver = lock(&self.lines).take(slot);
-        giver.map(wake)
+        finish(giver)
     }
 
     /// Hands over the item in `slot` (`None`), or stands in line with it (its key).
@@ -222,13 +229,13 @@ impl<T> Rendezvous<T> {
         let party = Party::alone(waker);
         let mut lines = lock(&self.lines);
         match lines.give(slot) {
-            Ok(taker) => {
+            Ok(Some(taker)) => {
                 drop(lines);
                 wake(taker);
                 Ok(None)
             }
-            Err(Miss::Closed) => Err(Refusal::Closed),
-            Err(Miss::NotYet) => Ok(Some(self.post(lines, slot, party))),
+            Err(Closed) => Err(Refusal::Closed),
+            Ok(None) => Ok(Some(self.post(lines, slot, party))),
         }
     }
 
@@ -260,14 +267,20 @@ impl<T> Rendezvous<T> {
 
     /// Stands in line for an item, for a select.
     pub(crate) fn stand_to_take(&self, party: Party) -> Standing {
-        let mut lines = lock(&self.lines);
-        let ready = lines.has_offer_for(party.choice.as_ref());
+        let lines = lock(&self.lines);
+        Standing {
+            ready: lines.has_offer_for(party.choice.as_ref()),
+            key: Self::await_item(lines, party),
+        }
+    }
+
+    fn await_item(mut lines: MutexGuard<'_, Lines<T>>, party: Party) -> u64 {
         let key = lines.next_key();
         lines.takers.insert(key, party);
         let observer = lines.observer.take();
         drop(lines);
         observer.into_iter().for_each(wake);
-        Standing { key, ready }
+        key
     }
 
     /// Leaves the senders' line. The item is back in `slot`, unless it was delivered.
@@ -278,12 +291,7 @@ impl<T> Rendezvous<T> {
 
     /// Leaves the receivers' line. If an item was handed over, it is in `slot`.
     pub(crate) fn withdraw_taker(&self, key: u64, slot: &mut Option<T>) {
-        let mut lines = lock(&self.lines);
-        lines.takers.remove(&key);
-        if let Some(index) = lines.handed.iter().position(|(taker, _)| *taker == key) {
-            let (_, item) = lines.handed.swap_remove(index);
-            lines.tray.take(item, slot);
-        }
+        lock(&self.lines).remove_taker(key, slot);
     }
 
     /// How an offer has ended, if it has: delivered, or back in `slot` because the queue is
@@ -297,7 +305,7 @@ impl<T> Rendezvous<T> {
         let mut waker = waker.clone();
         let mut lines = lock(&self.lines);
         let closed = lines.closed;
-        let Some(offer) = lines.offers.get_mut(&key) else {
+        let Some(offer) = lines.offers.get_mut(key) else {
             return Some(Ok(()));
         };
         std::mem::swap(&mut offer.party.waker, &mut waker);
@@ -311,50 +319,50 @@ impl<T> Rendezvous<T> {
     /// Blocks until the item in `slot` is taken. If it is not, it is in `slot` again.
     pub(crate) fn give(&self, slot: &mut Option<T>, timeout: Timeout) -> Result<(), Refusal> {
         let deadline = timeout.deadline();
-        self.with_parker(|parker| {
-            let Some(key) = self.give_or_stand(slot, parker.waker())? else {
-                return Ok(());
+        let mut lines = lock(&self.lines);
+        if let Some(outcome) = lines.give(slot).transpose() {
+            drop(lines);
+            return outcome.map(wake).map_err(|Closed| Refusal::Closed);
+        }
+        let mut parker = lines.parkers.lend();
+        let key = self.post(lines, slot, Party::alone(parker.waker()));
+        loop {
+            parker.spin_then_park(deadline);
+            let mut lines = lock(&self.lines);
+            let outcome = match lines.offers.get_mut(key).is_some() {
+                false => Ok(()),
+                true if lines.closed => Err(Refusal::Closed),
+                true if has_passed(deadline) => Err(Refusal::Timeout),
+                true => continue,
             };
-            while parker.spin_then_park(deadline) && !has_passed(deadline) {
-                if let Some(outcome) = self.check_offer(key, slot, parker.waker()) {
-                    return outcome;
-                }
-            }
-            self.withdraw_offer(key, slot);
-            if slot.is_none() {
-                Ok(())
-            } else {
-                Err(Refusal::Timeout)
-            }
-        })
+            lines.remove_offer(key, slot);
+            lines.parkers.keep(parker);
+            return outcome;
+        }
     }
 
     /// Blocks until an item is handed over, to `slot`.
     pub(crate) fn take(&self, slot: &mut Option<T>, timeout: Timeout) -> Result<(), Miss> {
         let deadline = timeout.deadline();
-        self.with_parker(|parker| {
-            loop {
-                let standing = self.stand_to_take(Party::alone(parker.waker()));
-                if !standing.ready {
-                    parker.spin_then_park(deadline);
-                }
-                self.withdraw_taker(standing.key, slot);
-                if slot.is_some() {
-                    return Ok(());
-                }
-                match self.try_take(slot) {
-                    Err(Miss::NotYet) if !has_passed(deadline) => {}
-                    outcome => return outcome,
-                }
+        let mut lines = lock(&self.lines);
+        loop {
+            if let Some(outcome) = lines.take(slot).transpose() {
+                drop(lines);
+                return outcome.map(wake).map_err(|Closed| Miss::Closed);
             }
-        })
-    }
-
-    fn with_parker<R>(&self, wait: impl FnOnce(&mut Parker) -> R) -> R {
-        let mut parker = self.watchers.lend_parker();
-        let outcome = wait(&mut parker);
-        self.watchers.return_parker(parker);
-        outcome
+            if has_passed(deadline) {
+                return Err(Miss::NotYet);
+            }
+            let mut parker = lines.parkers.lend();
+            let key = Self::await_item(lines, Party::alone(parker.waker()));
+            parker.spin_then_park(deadline);
+            lines = lock(&self.lines);
+            lines.parkers.keep(parker);
+            lines.remove_taker(key, slot);
+            if slot.is_some() {
+                return Ok(());
+            }
+        }
     }
 
     /// Whether a take would now find an item, or that none will ever come.

@@ -6,7 +6,6 @@
 
 use std::mem::MaybeUninit;
 use std::ptr::{NonNull, slice_from_raw_parts_mut};
-use std::sync::OnceLock;
 
 use weir_queue::raw::Shelf;
 
@@ -30,9 +29,9 @@ const fn shelf_for<T>() -> Option<usize> {
     if fits { Some(shelf) } else { None }
 }
 
-/// A pool's emptied blocks. A shelf is made when its first block comes back.
+/// A pool's emptied blocks.
 #[derive(Default)]
-pub(super) struct Spares([OnceLock<Option<Shelf<Block>>>; SHELVES]);
+pub(super) struct Spares([Shelf<Block, KEPT>; SHELVES]);
 
 impl Spares {
     /// Moves `value` to the heap, where it stays until it is [retrieved](Self::retrieve).
@@ -66,14 +65,11 @@ impl Spares {
 
     #[inline(never)]
     fn take(&self, shelf: usize) -> Block {
-        let spare = self.0[shelf].get().and_then(|shelf| shelf.as_ref()?.take());
-        spare.unwrap_or_else(|| Box::new_uninit_slice(1 << shelf))
+        (self.0[shelf].take()).unwrap_or_else(|| Box::new_uninit_slice(1 << shelf))
     }
 
     #[inline(never)]
     fn put(&self, shelf: usize, block: Block) {
-        if let Some(shelf) = self.0[shelf].get_or_init(|| Shelf::new(KEPT)) {
-            shelf.put(block);
-        }
+        self.0[shelf].put(block);
     }
 }

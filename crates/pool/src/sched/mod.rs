@@ -169,7 +169,7 @@ pub(crate) struct Scheduler {
     /// Time zero, for the times that are kept as nanoseconds.
     epoch: Instant,
     /// Chooses the listed jobs whose waits are measured.
-    meter: Meter,
+    meter: CachePadded<Meter>,
     /// Workers that wait for a job.
     pub(crate) idle: Arc<WaitList>,
 }
@@ -214,7 +214,7 @@ impl Scheduler {
             has_names: AtomicBool::new(false),
             max_wait: config.max_wait.map(nanos),
             epoch: Instant::now(),
-            meter: Meter::thorough(),
+            meter: CachePadded::new(Meter::thorough()),
             idle,
         })
     }

@@ -18,6 +18,7 @@ mod worker;
 use std::fmt;
 use std::sync::{Arc, Weak};
 
+use crossbeam_utils::CachePadded;
 use waker_fn::waker_fn;
 use weir_queue::raw::sync::{AtomicU64, Mutex, lock};
 use weir_queue::raw::sys::Origin;
@@ -45,7 +46,7 @@ pub(crate) struct Core {
     pub(crate) wait_times: Histogram,
     pub(crate) run_times: Histogram,
     /// Chooses which of the jobs that guests run are timed.
-    guests_meter: Meter,
+    guests_meter: CachePadded<Meter>,
     /// Those who wait until the pool is idle, or until its threads have ended.
     pub(crate) watchers: WaitList,
     /// Tells an event loop of room.
@@ -89,7 +90,7 @@ impl Core {
             origin,
             wait_times: Histogram::default(),
             run_times: Histogram::default(),
-            guests_meter: Meter::default(),
+            guests_meter: CachePadded::default(),
             watchers: WaitList::default(),
             room: Descriptor::default(),
             idle_at: AtomicU64::new(0),

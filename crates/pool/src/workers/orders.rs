@@ -123,10 +123,13 @@ impl Core {
         workers.version.fetch_add(1, Release);
     }
 
-    /// Has the sleeping workers read the orders that were posted. It may run users' wakers.
-    pub(super) fn announce(&self) {
+    /// Has the sleeping workers read the orders that were posted, but those that wait for a job only if
+    /// it `concerns_idle`. It may run users' wakers.
+    pub(super) fn announce(&self, concerns_idle: bool) {
         self.workers.changes.notify_all();
-        self.sched.idle.notify_all();
+        if concerns_idle {
+            self.sched.idle.notify_all();
+        }
         self.offer_growth();
     }
 
@@ -138,7 +141,7 @@ impl Core {
         }
         orders.is_paused = is_paused;
         self.post(orders);
-        self.announce();
+        self.announce(true);
         Ok(())
     }
 
@@ -153,7 +156,8 @@ impl Core {
                 orders.detached = None;
             }
             self.post(orders);
-            self.announce();
+            // In a drain an idle worker goes on waiting for a job, as before.
+            self.announce(phase != Phase::Draining);
         }
     }
 }

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use waker_fn::waker_fn;
 use weir_queue::raw::sync::{Mutex, lock};
-use weir_queue::raw::sys::available_cpus;
+use weir_queue::raw::sys::{available_cpus, notice_affinity};
 use weir_queue::raw::{WaitList, contain, has_passed};
 
 use super::orders::{Orders, Seat};
@@ -54,10 +54,11 @@ impl Size {
     }
 }
 
-/// Counts the CPUs even if it need not, since that also tells the workers whether to spin.
 fn or_cpus(workers: usize) -> usize {
-    let cpus = available_cpus().min(MAX_WORKERS);
-    if workers == 0 { cpus } else { workers }
+    match workers {
+        0 => available_cpus().min(MAX_WORKERS),
+        workers => workers,
+    }
 }
 
 impl Core {
@@ -68,6 +69,7 @@ impl Core {
         if self.setup.in_hook.is_entered() {
             return Err(Error::Deadlock);
         }
+        notice_affinity();
         let workers = &self.workers;
         let resizing = lock(&workers.resizing);
         let mut orders = workers.orders();
@@ -78,15 +80,17 @@ impl Core {
         let is_awaited = self.setup.has_start_hook();
         let spawned = (0..size.min).try_for_each(|index| self.seat(&mut orders, index, is_awaited));
         self.post(orders);
-        (workers.changes).wait_until(None, || workers.orders().awaited == 0);
-
-        let mut orders = workers.orders();
-        let mut errors = std::mem::take(&mut orders.errors).into_iter();
+        let mut errors = Vec::new().into_iter();
+        if is_awaited {
+            (workers.changes).wait_until(None, || workers.orders().awaited == 0);
+            errors = std::mem::take(&mut workers.orders().errors).into_iter();
+        }
         let failure = spawned.err().map(Error::Spawn).or_else(|| errors.next());
         if failure.is_some() {
+            let mut orders = workers.orders();
             orders.size = before;
+            self.post(orders);
         }
-        self.post(orders);
         drop(resizing);
 
         // All the rest may run users' code: their wakers, and the destructors of the other errors.
@@ -95,7 +99,8 @@ impl Core {
         while let Some(max) = Some(workers.max()).filter(|&max| noted.replace(max) != Some(max)) {
             self.sched.note_workers(max);
         }
-        self.announce();
+        // A new pool's workers have never known other orders.
+        self.announce(before.max > 0 || failure.is_some());
         errors.for_each(|surplus| _ = contain(|| drop(surplus)));
         failure.map_or(Ok(()), Err)
     }

@@ -65,7 +65,7 @@ impl Core {
         runner: &Runner<'_>,
         watch: Option<&Stopwatch<'_>>,
     ) -> Option<Ended> {
-        let meter = watch.map_or(&self.guests_meter, |watch| &watch.meter);
+        let meter = watch.map_or(&*self.guests_meter, |watch| &watch.meter);
         if let Some(reason) = next.reason_to_drop {
             self.discard(next.job, reason);
         } else if next.is_charged || next.span > 0 || meter.wants_sample(runner.started()) {

@@ -21,5 +21,5 @@ pub(crate) use contention::{await_peer, retry_soon, step_aside};
 pub(crate) use history::{expect_peer, should_sleep_at_once, was_woken_after};
 pub use recheck::Recheck;
 pub use spin::{LongSpin, spin_for, spin_until};
-pub(crate) use spin::{spin_for_peer, spinning_helps};
+pub(crate) use spin::{hold_off_if_active, spin_for_peer, spinning_helps};
 pub(crate) use yielding::{spin_then_yield, yield_until};

@@ -11,6 +11,10 @@ use crate::sys::{available_cpus, has_other_cpus};
 const SPIN: Duration = Duration::from_micros(2);
 /// Attempts between readings of the clock, which costs as much as one of them.
 const ATTEMPTS_PER_READING: u32 = 8;
+/// How long a task watches its peer: about the time in which a fast one passes a few items.
+const PAUSES_TO_WATCH: u32 = 4;
+/// A shorter hold-off would gain less than the watching costs.
+const WORTH_WATCHING: Duration = Duration::from_nanos(400);
 
 /// Whether a peer can get on while this thread spins.
 #[inline]
@@ -60,6 +64,20 @@ pub fn spin_for(duration: Duration) {
     while Instant::now() < end {
         spin_loop();
     }
+}
+
+/// For a task that has just caught up with its peer: spins for `hold_off` if the peer is at work on
+/// another core, and returns whether it did.
+///
+/// A thread holds off in any case. A task's peer may be waiting for this very thread, so the task first
+/// watches for a moment whether the peer `has_acted`.
+#[inline]
+pub(crate) fn hold_off_if_active(hold_off: Duration, has_acted: impl FnOnce() -> bool) -> bool {
+    if hold_off < WORTH_WATCHING || !spinning_helps() {
+        return false;
+    }
+    (0..PAUSES_TO_WATCH).for_each(|_| spin_loop());
+    has_acted().then(|| spin_for(hold_off)).is_some()
 }
 
 /// A spin that a user has asked for, by some threads that wait for the same thing.

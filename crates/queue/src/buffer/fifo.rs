@@ -45,7 +45,7 @@ impl<T> Fifo<T> {
             ..Config::default()
         };
         let mut buffer = Buffer::new(&config, receivers)?;
-        buffer.meter = Meter::thorough();
+        buffer.entry.meter = Meter::thorough();
         Ok(Self(buffer))
     }
 
@@ -91,7 +91,7 @@ impl<T> Fifo<T> {
     /// begin afterwards, so it is exact only if it is set during a suspension.
     #[inline]
     pub fn set_limit(&self, limit: usize) {
-        self.0.limit.set(limit as u64);
+        self.0.entry.limit.set(limit as u64);
     }
 
     /// One quick attempt at [`take_if`](Self::take_if). Most items go to `consume`, with no copy
@@ -175,7 +175,7 @@ impl<T> Fifo<T> {
     /// Notes a length that was seen, and returns the greatest that ever was.
     #[inline]
     pub fn raise_peak(&self, len: usize) -> u64 {
-        self.0.meter.raise_peak(len as u64)
+        self.0.entry.meter.raise_peak(len as u64)
     }
 }
 

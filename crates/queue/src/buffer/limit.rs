@@ -2,8 +2,6 @@
 
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-use crossbeam_utils::CachePadded;
-
 use crate::error::LimitError;
 use crate::store::Store;
 use crate::sync::{AtomicU64, Mutex, lock};
@@ -14,7 +12,7 @@ const UNBOUNDED: u64 = 1 << 60;
 /// How many items may be queued.
 pub(super) struct Limit {
     capacity: u64,
-    shared: CachePadded<Shared>,
+    shared: Shared,
     settings: Mutex<Settings>,
 }
 
@@ -48,7 +46,7 @@ impl Limit {
         let capacity = capacity.map_or(UNBOUNDED, |capacity| capacity as u64);
         Self {
             capacity,
-            shared: CachePadded::default(),
+            shared: Shared::default(),
             settings: Mutex::new(Settings {
                 chosen: capacity,
                 paced: capacity,

@@ -9,8 +9,6 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use crossbeam_utils::CachePadded;
-
 use super::pace::SAMPLES_PER_LIMIT;
 
 /// The budget is one sample in this time. One costs about 200 ns in all, so this keeps them under
@@ -30,7 +28,7 @@ const PEAK_CHECKS_PER_SAMPLE: u64 = 16;
 
 /// See the module's description.
 #[derive(Debug, Default)]
-pub struct Meter(CachePadded<Marks>);
+pub struct Meter(Marks);
 
 #[derive(Debug, Default)]
 struct Marks {
@@ -54,10 +52,10 @@ impl Meter {
     /// few of its tasks may be left to start when the rest have been cancelled or have expired.
     pub fn thorough() -> Self {
         let free_debt = FREE_DEBT_NS;
-        Self(CachePadded::new(Marks {
+        Self(Marks {
             free_debt,
             ..Marks::default()
-        }))
+        })
     }
 
     #[inline(always)]

@@ -112,8 +112,16 @@ struct Tally {
     removed: AtomicU64,
     /// The most deliveries ever reported, which keeps that figure from going back.
     delivered: AtomicU64,
-    /// How many items had been sent when a sender last began a patient sleep. A hint.
+    /// How many items had been sent when a sender last went to sleep. A hint.
     sent_at_block: std::sync::atomic::AtomicU64,
+    /// How many items had been taken when a receiver last found none. A hint.
+    dry_at: std::sync::atomic::AtomicU64,
+}
+
+/// What every send reads, and what receivers seldom touch.
+struct Entry {
+    limit: Limit,
+    meter: Meter,
 }
 
 /// See the module's description.
@@ -122,18 +130,15 @@ pub(crate) struct Buffer<T> {
     /// Items need a ticket only when sampled.
     plain: bool,
     overflow: Overflow,
-    limit: Limit,
+    entry: CachePadded<Entry>,
     scale: Option<Box<Scale>>,
     /// In nanoseconds.
     max_wait: Option<u64>,
     pacer: Option<Box<Pacer>>,
     /// Time zero of the tickets.
     epoch: Instant,
-    meter: Meter,
     waits: Histogram,
     tally: CachePadded<Tally>,
-    /// How many items had been taken when a receiver last found none. A hint.
-    dry_at: CachePadded<std::sync::atomic::AtomicU64>,
     senders: WaitList,
     /// Shared by the lanes of a pool.
     receivers: Arc<WaitList>,
@@ -162,17 +167,18 @@ impl<T> Buffer<T> {
             store,
             plain: config.max_wait.is_none() && config.max_weight.is_none(),
             overflow: config.overflow,
-            limit: Limit::new(config.capacity),
+            entry: CachePadded::new(Entry {
+                limit: Limit::new(config.capacity),
+                meter: Meter::default(),
+            }),
             scale: config.max_weight.map(|max| Box::new(Scale::new(max))),
             max_wait: config.max_wait.map(nanos),
             pacer: config
                 .target_wait
                 .map(|target| Box::new(Pacer::new(nanos(target), config.initial_limit))),
             epoch: Instant::now(),
-            meter: Meter::default(),
             waits: Histogram::default(),
             tally: CachePadded::default(),
-            dry_at: CachePadded::default(),
             senders: WaitList::timed(),
             receivers,
         };
@@ -227,15 +233,15 @@ impl<T> Buffer<T> {
     }
 
     pub(crate) fn capacity(&self) -> Option<usize> {
-        self.limit.capacity()
+        self.entry.limit.capacity()
     }
 
     pub(crate) fn limit(&self) -> Option<usize> {
-        self.limit.get()
+        self.entry.limit.get()
     }
 
     pub(crate) fn set_limit(&self, limit: usize) -> Result<(), LimitError> {
-        self.limit.choose(limit)?;
+        self.entry.limit.choose(limit)?;
         self.senders.notify_all();
         Ok(())
     }
@@ -253,7 +259,7 @@ impl<T> Buffer<T> {
             delivered,
             queued,
             accepted: self.accepted().max(delivered),
-            peak: self.meter.raise_peak(queued),
+            peak: self.entry.meter.raise_peak(queued),
             limit: self.limit(),
             weight: self.scale.as_ref().map_or(0, |scale| scale.used()),
             blocked: self.senders.time_waited(),

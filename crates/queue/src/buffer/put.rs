@@ -40,7 +40,9 @@ impl<T> Buffer<T> {
             #[inline(always)]
             |serial| {
                 at = serial;
-                self.plain && !self.meter.is_due(serial) && self.limit.room(serial, &self.store) > 0
+                self.plain
+                    && !self.entry.meter.is_due(serial)
+                    && self.entry.limit.room(serial, &self.store) > 0
             },
         );
         let Some(vacancy) = vacancy else {
@@ -224,7 +226,7 @@ impl<T> Buffer<T> {
         weight: u64,
     ) -> Result<(u64, usize), Miss> {
         let make = |serial| {
-            let due = self.meter.is_due(serial);
+            let due = self.entry.meter.is_due(serial);
             let ticket = if !self.plain || due {
                 self.issue(serial, weight, due)
             } else {
@@ -232,25 +234,29 @@ impl<T> Buffer<T> {
             };
             (items.supply(), ticket)
         };
-        self.store
-            .push::<REOPENS>(most, |serial| self.limit.room(serial, &self.store), make)
+        self.store.push::<REOPENS>(
+            most,
+            |serial| self.entry.limit.room(serial, &self.store),
+            make,
+        )
     }
 
     /// Does the meter's work for an item, and returns its ticket if it needs one.
     #[cold]
     fn issue(&self, serial: u64, weight: u64, due: bool) -> Ticket {
-        let sampled = due && self.meter.wants_sample(serial);
+        let sampled = due && self.entry.meter.wants_sample(serial);
         let now = if sampled || self.max_wait.is_some() {
             self.now()
         } else {
             0
         };
         let span = match sampled {
-            true => self.meter.sample(serial, now),
+            true => self.entry.meter.sample(serial, now),
             false => 0,
         };
         if due {
-            self.meter
+            self.entry
+                .meter
                 .plan(serial, self.capacity(), || self.store.taken());
         }
         if self.plain && span == 0 {
@@ -263,20 +269,20 @@ impl<T> Buffer<T> {
     pub(super) fn note_full(&self) {
         if self
             .capacity()
-            .is_none_or(|capacity| self.meter.raise_peak(0) < capacity as u64)
+            .is_none_or(|capacity| self.entry.meter.raise_peak(0) < capacity as u64)
         {
-            self.meter.raise_peak(self.len() as u64);
+            self.entry.meter.raise_peak(self.len() as u64);
         }
     }
 
     /// How many more items the limit allows.
     pub(crate) fn room(&self) -> usize {
-        self.limit.room_now(&self.store).0
+        self.entry.limit.room_now(&self.store).0
     }
 
     /// The serial of the oldest item, if an item of `weight` would really be over the limit.
     fn at_limit(&self, weight: u64) -> Option<u64> {
-        let (room, oldest) = self.limit.room_now(&self.store);
+        let (room, oldest) = self.entry.limit.room_now(&self.store);
         let too_heavy = self.scale.as_ref().is_some_and(|scale| !scale.fits(weight));
         (too_heavy || room == 0).then_some(oldest)
     }
@@ -290,7 +296,7 @@ impl<T> Buffer<T> {
     pub(crate) fn can_put(&self, weight: u64) -> bool {
         let has_room = || {
             self.store.has_free_slot()
-                && self.limit.room(self.store.sent(), &self.store) > 0
+                && self.entry.limit.room(self.store.sent(), &self.store) > 0
                 && self.scale.as_ref().is_none_or(|scale| scale.fits(weight))
         };
         self.store.is_closed() || has_room()

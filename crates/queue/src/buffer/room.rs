@@ -68,13 +68,12 @@ impl<T> Goal for Room<'_, T> {
         let buffer = self.buffer;
         let len = (self.len)();
         let many = (len - low_water(len)) as u64;
-        (many > 1 && buffer.scale.is_none()).then(|| {
-            buffer
-                .tally
-                .sent_at_block
-                .store(buffer.store.sent(), Relaxed);
-            buffer.store.taken() + many
-        })
+        let sent = buffer.store.sent();
+        let since_last = sent.saturating_sub(buffer.tally.sent_at_block.swap(sent, Relaxed));
+        // Receivers that emptied the queue while the last sender woke up are worth waking for at once.
+        // Patience would save no wake-up, and its timer costs about as much as one.
+        let is_slow = since_last < len as u64;
+        (many > 1 && is_slow && buffer.scale.is_none()).then(|| buffer.store.taken() + many)
     }
 
     fn is_near(&self) -> bool {

@@ -399,7 +399,7 @@ impl<T> Buffer<T> {
 
     /// Notes that a receiver is going to sleep, which no sender then should.
     pub(crate) fn note_quiet(&self) {
-        self.meter.pause();
+        self.entry.meter.pause();
         if self.senders.is_due(WaitList::URGENT) && self.is_empty() {
             self.senders.pass_on(WaitList::URGENT, || self.room());
         }
@@ -409,8 +409,8 @@ impl<T> Buffer<T> {
     /// at once would take from a fast producer each cache line that it is about to write.
     pub(crate) fn hold_off(&self) -> Duration {
         let taken = self.store.taken();
-        let streak = taken.saturating_sub(self.dry_at.load(Relaxed));
-        self.dry_at.store(taken, Relaxed);
+        let streak = taken.saturating_sub(self.tally.dry_at.load(Relaxed));
+        self.tally.dry_at.store(taken, Relaxed);
         self.hold_off_after(streak)
     }
 
@@ -423,7 +423,8 @@ impl<T> Buffer<T> {
             .min(HOLD_OFF_PER_ITEM.saturating_mul(u32::try_from(streak).unwrap_or(u32::MAX)))
     }
 
-    pub(super) fn hold_off_time(&self) -> Duration {
+    /// The longest that either side holds off.
+    pub(crate) fn hold_off_time(&self) -> Duration {
         let slots = self.capacity().unwrap_or(MAX_CAPACITY);
         let per_slot = if size_of::<T>() <= size_of::<u64>() {
             HOLD_OFF_PER_SMALL_SLOT

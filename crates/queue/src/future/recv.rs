@@ -8,6 +8,7 @@ use std::task::{Context, Poll, ready};
 
 use futures_core::{FusedFuture, FusedStream, Stream};
 
+use crate::backoff::hold_off_if_active;
 use crate::budget::cooperate;
 use crate::listen::ItemWatch;
 use crate::store::Miss;
@@ -79,6 +80,11 @@ impl<T, R: Borrow<Receiver<T>>> RecvPoller<T, R> {
     #[inline(never)]
     fn listen(&mut self, cx: &mut Context<'_>, asked: usize) -> Poll<()> {
         let channel = &self.receiver.borrow().channel;
+        if let Some(buffer) = channel.buffer().filter(|_| !self.watch.is_listening()) {
+            if hold_off_if_active(buffer.hold_off(), || !buffer.is_empty()) && buffer.can_take() {
+                return Poll::Ready(());
+            }
+        }
         self.watch.listen(channel, cx.waker(), asked);
         // Before the look: if a rival takes a closed queue's last item, one of the two must notice.
         let retry_at = channel.retry_recv_at();

@@ -8,6 +8,7 @@ use std::task::{Context, Poll, ready};
 
 use futures_sink::Sink;
 
+use crate::backoff::hold_off_if_active;
 use crate::budget::cooperate;
 use crate::listen::RoomWatch;
 use crate::pop_front::Single;
@@ -82,6 +83,7 @@ impl<T, S: Borrow<Sender<T>>> SendPoller<T, S> {
         slot: &mut Option<T>,
     ) -> Poll<Result<(), Refusal>> {
         let channel = &self.sender.borrow().channel;
+        let mut is_first_miss = self.weight.is_none();
         let weigh = || slot.as_ref().map_or(0, |item| channel.weight_of(item));
         let weight = *self.weight.get_or_insert_with(weigh);
         if let Some(rendezvous) = channel
@@ -111,6 +113,11 @@ impl<T, S: Borrow<Sender<T>>> SendPoller<T, S> {
                 || channel.drops.is_discarding()
             {
                 return Poll::Ready(outcome);
+            }
+            if std::mem::take(&mut is_first_miss)
+                && hold_off_if_active(buffer.hold_off_time(), || buffer.can_put(weight))
+            {
+                continue;
             }
             self.watch.listen(buffer, cx.waker(), weight);
             if !buffer.can_put(weight) {

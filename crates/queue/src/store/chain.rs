@@ -168,8 +168,7 @@ pub(super) struct Chain<T> {
     head: CachePadded<Side<T>>,
     /// The first block not yet freed. Set by the first push; then changed only under a busy head.
     oldest: AtomicPtr<Block<T>>,
-    /// Blocks that are done. `None` only if there was no memory for it.
-    spares: Option<Shelf<Box<Block<T>>>>,
+    spares: Shelf<Box<Block<T>>, SPARE_BLOCKS>,
     weighed: bool,
     /// Every pop goes through `pop_if`, and no slot is ever known to be written.
     inspected: bool,
@@ -187,7 +186,7 @@ impl<T> Chain<T> {
             tail: Side::new(),
             head: Side::new(),
             oldest,
-            spares: Shelf::new(SPARE_BLOCKS),
+            spares: Shelf::default(),
             weighed,
             inspected,
             items: std::marker::PhantomData,
@@ -269,7 +268,7 @@ impl<T> Chain<T> {
         // Allocated first, so that other senders wait for only a few stores.
         let block = self.empty_block(tail >> SERIAL_SHIFT);
         if !try_move(&self.tail.position, tail, end | BUSY) {
-            self.retire(block);
+            self.spares.put(block);
             return None;
         }
         let (block, last) = (Box::into_raw(block), self.tail.block.load(Relaxed));
@@ -284,7 +283,7 @@ impl<T> Chain<T> {
     }
 
     fn empty_block(&self, first: u64) -> Box<Block<T>> {
-        let Some(mut block) = self.spares.as_ref().and_then(Shelf::take) else {
+        let Some(mut block) = self.spares.take() else {
             return Block::new(first, self.weighed);
         };
         block.first = first;
@@ -292,13 +291,6 @@ impl<T> Chain<T> {
         block.next.store(null_mut(), Relaxed);
         (block.slots.iter()).for_each(|slot| slot.stamp.store(EMPTY, Relaxed));
         block
-    }
-
-    /// Keeps or frees a block that nobody else will touch.
-    fn retire(&self, block: Box<Block<T>>) {
-        if let Some(spares) = &self.spares {
-            spares.put(block);
-        }
     }
 
     /// How many items from `serial` on are known to be written.
@@ -452,7 +444,7 @@ impl<T> Chain<T> {
             // touch it again.
             let done = unsafe { Box::from_raw(oldest) };
             oldest = done.next.load(Relaxed);
-            self.retire(done);
+            self.spares.put(done);
         }
         self.oldest.store(oldest, Relaxed);
         Some(block)

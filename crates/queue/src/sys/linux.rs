@@ -204,6 +204,10 @@ impl Cpus {
         })
     }
 
+    pub(super) fn count(&self) -> usize {
+        self.0.iter().map(|word| word.count_ones() as usize).sum()
+    }
+
     /// Lets `thread` run on these CPUs only. The kernel leaves out those that the process may no
     /// longer use, and changes nothing if that is all of them.
     ///

@@ -41,8 +41,8 @@ mod platform {
 
 #[cfg(any(not(target_os = "linux"), loom))]
 pub(crate) use condvar_futex::Futex;
-pub use cpus::available_cpus;
 pub(crate) use cpus::has_other_cpus;
+pub use cpus::{available_cpus, notice_affinity};
 #[cfg(unix)]
 pub(crate) use event::Event;
 pub use fence::Fence;

@@ -58,6 +58,10 @@ impl Cpus {
         None
     }
 
+    pub(super) fn count(&self) -> usize {
+        match *self {}
+    }
+
     /// # Safety
     ///
     /// There is no value to call this on.

@@ -10,6 +10,7 @@
 
 use std::collections::BTreeMap;
 use std::io;
+use std::mem::ManuallyDrop;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
 use std::task::{Wake, Waker};
 use std::thread::JoinHandle;
@@ -31,8 +32,12 @@ type Key = (Instant, u64);
 /// Calls a waker at a set time. Setting and cancelling take O(log n) for n pending alarms.
 ///
 /// The default is an alarm that belongs to no pool, whose timer has [`Origin::process`].
+// Every future has an alarm and few ever set it. So it is one word, and to drop it is one inlined test.
 #[derive(Debug, Default)]
-pub struct Alarm {
+pub struct Alarm(ManuallyDrop<Option<Box<Setting>>>);
+
+#[derive(Debug, Default)]
+struct Setting {
     origin: Option<Origin>,
     timer: Option<Arc<Timer>>,
     key: Option<Key>,
@@ -41,11 +46,16 @@ pub struct Alarm {
 impl Alarm {
     /// An alarm of a pool's, whose timer has the CPUs and priority of `origin`.
     pub fn new(origin: Origin) -> Self {
-        Self {
+        let setting = Setting {
             origin: Some(origin),
-            timer: None,
-            key: None,
-        }
+            ..Setting::default()
+        };
+        Self(ManuallyDrop::new(Some(Box::new(setting))))
+    }
+
+    #[inline]
+    fn timer(&self) -> Option<&Arc<Timer>> {
+        self.0.as_ref()?.timer.as_ref()
     }
 
     /// Has `waker` woken at `time`, in place of any earlier setting.
@@ -55,24 +65,25 @@ impl Alarm {
     /// The timer thread could not be started. That cannot happen once a call has succeeded.
     pub fn set(&mut self, time: Instant, waker: &Waker) -> io::Result<()> {
         self.cancel();
-        let timer = match self.timer.take().filter(|timer| timer.process.is_current()) {
+        let setting = self.0.get_or_insert_default();
+        let timer = match (setting.timer.take()).filter(|timer| timer.process.is_current()) {
             Some(timer) => timer,
-            None => Timer::shared(self.origin.clone().unwrap_or_else(Origin::process))?,
+            None => Timer::shared(setting.origin.clone().unwrap_or_else(Origin::process))?,
         };
-        self.key = Some(timer.agenda.add(time, waker.clone()));
-        self.timer = Some(timer);
+        setting.key = Some(timer.agenda.add(time, waker.clone()));
+        setting.timer = Some(timer);
         Ok(())
     }
 
     /// For a future, which has no error to return: sets the alarm if there is a `time`, and
     /// without a timer thread asks to be polled again at once.
+    #[inline]
     pub fn set_or_retry(&mut self, time: Option<Instant>, waker: &Waker) {
-        match time {
-            Some(time) if time <= Instant::now() => waker.wake_by_ref(),
-            Some(time) => self
-                .set(time, waker)
-                .unwrap_or_else(|_| waker.wake_by_ref()),
-            None => self.cancel(),
+        let Some(time) = time else {
+            return self.cancel();
+        };
+        if time <= Instant::now() || self.set(time, waker).is_err() {
+            waker.wake_by_ref();
         }
     }
 
@@ -80,22 +91,24 @@ impl Alarm {
     /// If no other alarm has it by then, it ends by itself.
     #[inline]
     pub(crate) fn linger(&self) {
-        self.timer.iter().for_each(Timer::linger);
+        self.timer().into_iter().for_each(Timer::linger);
     }
 
     /// Whether it has ever been set, and so keeps a timer running.
     pub fn has_timer(&self) -> bool {
-        self.timer.is_some()
+        self.timer().is_some()
     }
 
     /// Keeps the timer of `other` running for as long as this alarm lasts, unless this has one.
     pub fn keep_timer_of(&mut self, other: &Self) {
-        self.timer = self.timer.take().or_else(|| other.timer.clone());
+        if !self.has_timer() {
+            self.0.get_or_insert_default().timer = other.timer().cloned();
+        }
     }
 
     /// The time that it is set for, unless it has rung.
     pub(crate) fn rings_at(&self) -> Option<Instant> {
-        let (timer, key) = (self.timer.as_ref()?, self.key?);
+        let (timer, key) = (self.timer()?, self.0.as_ref()?.key?);
         let is_pending = || lock(&timer.agenda.state).pending.contains_key(&key);
         (timer.process.is_current() && is_pending()).then_some(key.0)
     }
@@ -103,9 +116,14 @@ impl Alarm {
     /// Withdraws the setting. A wake-up already on its way still arrives.
     #[inline]
     pub fn cancel(&mut self) {
-        if let (Some(timer), Some(key)) = (&self.timer, &self.key) {
-            timer.withdraw(key);
-            self.key = None;
+        self.0.iter_mut().for_each(|setting| setting.cancel());
+    }
+}
+
+impl Setting {
+    fn cancel(&mut self) {
+        if let (Some(timer), Some(key)) = (&self.timer, self.key.take()) {
+            timer.withdraw(&key);
         }
     }
 }
@@ -113,7 +131,14 @@ impl Alarm {
 impl Drop for Alarm {
     #[inline]
     fn drop(&mut self) {
-        self.cancel();
+        #[cold]
+        fn release(alarm: &mut Alarm) {
+            alarm.cancel();
+            *alarm.0 = None;
+        }
+        if self.0.is_some() {
+            release(self);
+        }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::list::AT_ONCE;
+use super::roster::AT_ONCE;
 use super::{Role, WaitList, earliest, has_passed};
 use crate::backoff::{self, LongSpin};
 use crate::sys::has_other_cpus;
@@ -156,7 +156,8 @@ impl WaitList {
         } else if backoff::should_sleep_at_once() {
             return None;
         }
-        // One spinner is enough, but a thread that only yields keeps nobody from a core.
+        // One spinner is enough, but a thread that only yields keeps nobody from a core. On one CPU
+        // that is every thread.
         let spinner = self.become_spinner();
         if spinner.is_some() {
             if backoff::spinning_helps() {
@@ -168,7 +169,7 @@ impl WaitList {
             if backoff::spin_until(|| goal.attempt()).is_some() {
                 return Some(());
             }
-        } else if !is_peer_coming {
+        } else if !is_peer_coming && has_other_cpus() {
             return None;
         }
         backoff::yield_until(&mut goal, |goal| goal.attempt(), |goal| goal.traffic())

@@ -42,153 +42,60 @@
 //! sleep is always a short timed one, so nobody depends on that point being reached, and it may be
 //! [postponed](WaitList::postpone).
 
-use std::collections::BTreeMap;
+use std::ops::{Deref, DerefMut};
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::task::Waker;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
 
-use super::Parker;
+use super::roster::{AT_ONCE, KEY_STEP, LAST_RESORT, NOBODY, Roster, Waiter};
+use super::{Order, Parker, Role};
 use crate::contain::wake;
 use crate::sync::{AtomicU64, AtomicUsize, Mutex, MutexGuard, fence, lock};
 
-/// `due` of an empty list.
-const NOBODY: u64 = u64::MAX;
-/// `due` of a waiter that wants the next event.
-pub(super) const AT_ONCE: u64 = 0;
 /// In `searching`: a thread is spinning.
 const SPINNER: usize = 1;
 /// In `searching`: the unit of the count of woken threads.
 const WOKEN: usize = 2;
-/// The key of the waiter of last resort. Ordinary keys count up from it, in steps of [`ROLES`].
-const LAST_RESORT: u64 = 0;
-/// Parkers kept for reuse, so that the threads of a busy queue sleep without allocating.
-const SPARE_PARKERS: usize = 16;
-
-/// Who is woken first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Order {
-    /// Whoever has waited longest.
-    Oldest,
-    /// Whoever came last: its caches are warm, and the others stay idle and can retire.
-    Newest,
-}
-
-/// What a waiter can be relied on to do once it is woken.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
-    /// A blocked thread, which is sure to look.
-    Thread,
-    /// A future, which looks if it is polled.
-    Task,
-    /// A part of a stream. A thread may be blocked on it, or it may have been left idle, so it must
-    /// neither wait for another's wake-up nor take one.
-    Stream,
-}
-
-/// A key's remainder by this is its waiter's role.
-const ROLES: u64 = 3;
 
 /// Those who wait for one kind of event. See the module's description for the protocol.
 #[derive(Debug)]
 pub struct WaitList {
     /// The progress at which a notifier has someone to wake. Written under the lock, and
     /// ordered by the fences alone.
-    due: CachePadded<AtomicU64>,
-    /// [`SPINNER`] plus a multiple of [`WOKEN`]. Ordered by the fences alone. It has a line of
-    /// its own so that, while nobody is listed, a spinner costs the notifiers nothing.
-    searching: CachePadded<AtomicUsize>,
-    roster: Mutex<Roster>,
+    due: AtomicU64,
     order: Order,
-}
-
-#[derive(Debug)]
-struct Waiter {
-    waker: Waker,
-    due: u64,
-    /// A blocked thread, which searches once woken.
-    searches: bool,
+    is_timed: bool,
+    /// This has a cache line of its own so that, while nobody is listed, a spinner costs the notifiers
+    /// nothing.
+    waiters: CachePadded<Waiters>,
 }
 
 #[derive(Debug, Default)]
-struct Roster {
-    /// By role.
-    lines: [BTreeMap<u64, Waiter>; ROLES as usize],
-    arrivals: u64,
-    /// How many of the waiters are due [`AT_ONCE`].
-    eager: usize,
-    /// Told of the next event as well as, not instead of, a waiter.
-    observer: Option<Waker>,
-    spare: Vec<Parker>,
-    stopwatch: Option<Stopwatch>,
+struct Waiters {
+    /// [`SPINNER`] plus a multiple of [`WOKEN`]. Ordered by the fences alone.
+    searching: AtomicUsize,
+    /// Many lists never have a waiter, so the first makes it.
+    roster: Mutex<Option<Box<Roster>>>,
 }
 
-/// The time spent on the list, summed over its waiters up to `as_of`.
-#[derive(Debug)]
-struct Stopwatch {
-    total: Duration,
-    as_of: Instant,
+/// A roster that exists, under its lock.
+struct Locked<'a>(MutexGuard<'a, Option<Box<Roster>>>);
+
+impl Deref for Locked<'_> {
+    type Target = Roster;
+
+    #[inline(always)]
+    fn deref(&self) -> &Roster {
+        self.0.as_ref().expect("locking made it")
+    }
 }
 
-impl Roster {
-    fn line(&mut self, role: Role) -> &mut BTreeMap<u64, Waiter> {
-        &mut self.lines[role as usize]
-    }
-
-    fn line_of(&mut self, key: u64) -> &mut BTreeMap<u64, Waiter> {
-        &mut self.lines[(key % ROLES) as usize]
-    }
-
-    fn len(&self) -> usize {
-        self.lines.iter().map(BTreeMap::len).sum()
-    }
-
-    /// Brings the stopwatch up to date. Called before the number of waiters changes.
-    fn tick(&mut self) {
-        let waiters = u32::try_from(self.len()).unwrap_or(u32::MAX);
-        if let Some(watch) = &mut self.stopwatch {
-            let now = Instant::now();
-            watch.total = watch
-                .total
-                .saturating_add((now - watch.as_of).saturating_mul(waiters));
-            watch.as_of = now;
-        }
-    }
-
-    fn insert(&mut self, key: u64, waiter: Waiter) {
-        self.tick();
-        self.eager += usize::from(waiter.due == AT_ONCE);
-        self.line_of(key).insert(key, waiter);
-    }
-
-    fn remove(&mut self, key: u64) -> Option<Waiter> {
-        self.tick();
-        let waiter = self.line_of(key).remove(&key)?;
-        self.eager -= usize::from(waiter.due == AT_ONCE);
-        Some(waiter)
-    }
-
-    /// Takes off the observer and the streams, who hear of every event.
-    fn take_audience(&mut self) -> impl Iterator<Item = Waker> + use<> {
-        let mut streams = None;
-        if !self.line(Role::Stream).is_empty() {
-            self.tick();
-            self.eager -= self.line(Role::Stream).len();
-            streams = Some(std::mem::take(self.line(Role::Stream)).into_values());
-        }
-        let streams = streams.into_iter().flatten().map(|waiter| waiter.waker);
-        self.observer.take().into_iter().chain(streams)
-    }
-
-    /// Only threads are patient. They all go by the newest, who has seen the most recent state.
-    fn due(&self) -> u64 {
-        if self.eager > 0 || self.observer.is_some() {
-            return AT_ONCE;
-        }
-        self.lines[Role::Thread as usize]
-            .last_key_value()
-            .map_or(NOBODY, |(_, waiter)| waiter.due)
+impl DerefMut for Locked<'_> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut Roster {
+        self.0.as_mut().expect("locking made it")
     }
 }
 
@@ -209,31 +116,33 @@ impl WaitList {
     /// An empty list.
     pub fn new(order: Order) -> Self {
         Self {
-            due: CachePadded::new(AtomicU64::new(NOBODY)),
-            searching: CachePadded::new(AtomicUsize::new(0)),
-            roster: Mutex::default(),
+            due: AtomicU64::new(NOBODY),
             order,
+            is_timed: false,
+            waiters: CachePadded::default(),
         }
     }
 
     /// An empty list that adds up the time spent on it.
     pub fn timed() -> Self {
-        let list = Self::new(Order::Oldest);
-        lock(&list.roster).stopwatch = Some(Stopwatch {
-            total: Duration::ZERO,
-            as_of: Instant::now(),
-        });
-        list
+        Self {
+            is_timed: true,
+            ..Self::default()
+        }
     }
 
     /// The time spent on a [`timed`](Self::timed) list, by those still on it too.
     pub fn time_waited(&self) -> Duration {
-        let mut roster = lock(&self.roster);
-        roster.tick();
-        roster
-            .stopwatch
-            .as_ref()
-            .map_or(Duration::ZERO, |watch| watch.total)
+        let nanos = (lock(&self.waiters.roster).as_mut()).map_or(0, |roster| roster.tick());
+        let seconds = u64::try_from(nanos / 1_000_000_000).unwrap_or(u64::MAX);
+        Duration::new(seconds, (nanos % 1_000_000_000) as u32)
+    }
+
+    #[inline(always)]
+    fn lock(&self) -> Locked<'_> {
+        let mut roster = lock(&self.waiters.roster);
+        roster.get_or_insert_with(|| Box::new(Roster::new(self.is_timed)));
+        Locked(roster)
     }
 
     /// Announces `events` events that the caller has just made happen.
@@ -254,7 +163,7 @@ impl WaitList {
     #[inline(always)]
     pub fn is_due(&self, progress: u64) -> bool {
         // SeqCst keeps these loads after the claim.
-        progress >= self.due.load(SeqCst) && self.searching.load(SeqCst) == 0
+        progress >= self.due.load(SeqCst) && self.waiters.searching.load(SeqCst) == 0
     }
 
     /// Has the patient waiters sleep on until `progress`. Returns false if someone is not patient.
@@ -262,10 +171,10 @@ impl WaitList {
         if self.due.load(Relaxed) == AT_ONCE {
             return false;
         }
-        let mut roster = lock(&self.roster);
+        let mut roster = self.lock();
         let patient = roster.due() != AT_ONCE;
-        if let Some(mut newest) = roster.line(Role::Thread).last_entry().filter(|_| patient) {
-            newest.get_mut().due = progress;
+        if let Some(newest) = roster.newest_thread().filter(|_| patient) {
+            newest.due = progress;
         }
         self.publish(roster);
         patient
@@ -274,7 +183,7 @@ impl WaitList {
     /// Wakes waiters for the `surplus` events that nobody has used. Asks only if it matters.
     #[inline]
     pub fn pass_on(&self, progress: u64, surplus: impl FnOnce() -> usize) {
-        // Pairs with the fence in `publish`, and with this one on a searcher that leaves.
+        // Pairs with the fence in `publish_arrival`, and with this one on a searcher that leaves.
         fence(SeqCst);
         if self.is_due(progress) {
             self.wake(surplus());
@@ -283,19 +192,20 @@ impl WaitList {
 
     /// Wakes everyone if anyone is listed and `happened` says so.
     pub fn notify_all_if(&self, happened: impl FnOnce() -> bool) {
-        // Pairs with the fence in `publish`. Searchers list themselves before they sleep.
+        // Pairs with the fence in `publish_arrival`. Searchers list themselves before they sleep.
         fence(SeqCst);
-        if self.due.load(Relaxed) == NOBODY || !happened() {
+        if self.is_empty() || !happened() {
             return;
         }
-        let mut roster = lock(&self.roster);
-        let mut wakers = Vec::with_capacity(roster.len() + 1);
-        wakers.extend(roster.take_audience());
-        while let Some(waiter) = self.pop(&mut roster, &[Role::Thread, Role::Task]) {
-            wakers.push(waiter.1.waker);
+        let mut roster = self.lock();
+        let (first, mut wakers) = roster.take_audience();
+        while let Some(waiter) =
+            (roster.next(self.order)).and_then(|key| self.pop(&mut roster, key))
+        {
+            wakers.push(waiter.waker);
         }
         self.publish(roster);
-        wakers.into_iter().for_each(wake);
+        first.into_iter().chain(wakers).for_each(wake);
     }
 
     /// Wakes everyone.
@@ -304,59 +214,64 @@ impl WaitList {
     }
 
     /// Wakes waiters for each event, but stops at the first searcher, who will pass on.
-    #[cold]
+    #[inline(never)]
     fn wake(&self, events: usize) {
         for _ in 0..events {
-            let mut roster = lock(&self.roster);
-            if self.searching.load(Relaxed) != 0 {
+            let mut roster = self.lock();
+            if self.has_searcher() {
                 return;
             }
-            let audience = roster.take_audience();
-            let first = self.pop(&mut roster, &[Role::Thread, Role::Task]);
-            let thread = match first {
-                Some((Role::Task, _)) => self.pop(&mut roster, &[Role::Thread]),
-                _ => None,
-            };
-            self.publish(roster);
-            audience.for_each(wake);
-            let mut is_done = first.is_none();
-            for (_, waiter) in first.into_iter().chain(thread) {
-                is_done |= waiter.searches;
-                wake(waiter.waker);
+            let key = roster.next(self.order);
+            let first = key.and_then(|key| self.pop(&mut roster, key));
+            let mut is_done = first.as_ref().is_none_or(|first| first.searches);
+            // A task may never look, so a thread is woken with it.
+            let is_task = key.is_some_and(|key| Role::of(key) == Role::Task);
+            let thread = roster.next_of(Role::Thread, self.order).filter(|_| is_task);
+            if thread.is_some() || roster.has_audience() {
+                is_done |= self.wake_others(roster, thread);
+            } else {
+                self.publish(roster);
             }
+            first.into_iter().for_each(|first| wake(first.waker));
             if is_done {
                 return;
             }
         }
     }
 
-    /// Takes off whoever is first in line among those with these roles.
-    fn pop(&self, roster: &mut Roster, roles: &[Role]) -> Option<(Role, Waiter)> {
-        let keys = |role| {
-            roster.lines[role as usize]
-                .keys()
-                .map(move |&key| (key, role))
-        };
-        let (roles, by_key) = (roles.iter(), |&(key, _): &(u64, Role)| key);
-        let (key, role) = match self.order {
-            Order::Oldest => roles
-                .filter_map(|&role| keys(role).next())
-                .min_by_key(by_key),
-            Order::Newest => roles
-                .filter_map(|&role| keys(role).next_back())
-                .max_by_key(by_key),
-        }?;
-        let waiter = roster.remove(key)?;
-        if waiter.searches {
-            self.searching.fetch_add(WOKEN, Relaxed);
-        }
-        Some((role, waiter))
+    /// Wakes the audience, and the `thread` with this key. Returns whether that is now searching.
+    #[inline(never)]
+    fn wake_others(&self, mut roster: Locked<'_>, thread: Option<u64>) -> bool {
+        let (first, rest) = roster.take_audience();
+        let thread = thread.and_then(|key| self.pop(&mut roster, key));
+        self.publish(roster);
+        let searches = thread.as_ref().is_some_and(|thread| thread.searches);
+        let thread = thread.map(|thread| thread.waker);
+        first.into_iter().chain(rest).chain(thread).for_each(wake);
+        searches
     }
 
-    /// Shows the notifiers a change to the roster, and unlocks it.
-    fn publish(&self, roster: MutexGuard<'_, Roster>) {
+    /// Takes off a waiter that is to be woken.
+    #[inline(always)]
+    fn pop(&self, roster: &mut Roster, key: u64) -> Option<Waiter> {
+        let waiter = roster.remove(key)?;
+        if waiter.searches {
+            self.waiters.searching.fetch_add(WOKEN, Relaxed);
+        }
+        Some(waiter)
+    }
+
+    /// Shows the notifiers a change to the roster, and unlocks it. One that only takes waiters off needs
+    /// no fence, since a notifier that misses it merely takes the lock in vain.
+    #[inline(always)]
+    fn publish(&self, mut roster: Locked<'_>) {
         self.due.store(roster.due(), Relaxed);
-        drop(roster);
+    }
+
+    /// The same for a change that adds a waiter.
+    #[inline(always)]
+    fn publish_arrival(&self, roster: Locked<'_>) {
+        self.publish(roster);
         // Pairs with the notifiers' fences.
         fence(SeqCst);
     }
@@ -364,9 +279,8 @@ impl WaitList {
     /// Lists a waiter. The caller must then look for the event again.
     pub(super) fn enlist(&self, waker: &Waker, role: Role, due: u64, searches: bool) -> u64 {
         let waker = waker.clone();
-        let mut roster = lock(&self.roster);
-        roster.arrivals += 1;
-        let key = roster.arrivals * ROLES + role as u64;
+        let mut roster = self.lock();
+        let key = roster.next_key(role);
         roster.insert(
             key,
             Waiter {
@@ -375,13 +289,20 @@ impl WaitList {
                 searches,
             },
         );
-        self.publish(roster);
+        self.publish_arrival(roster);
         key
+    }
+
+    /// Whether nobody is listed. To one who has listed itself, that says that it has been woken, and that
+    /// whoever is listed next will take the lock after its notifier did, and so see the event.
+    #[inline(always)]
+    fn is_empty(&self) -> bool {
+        self.due.load(Relaxed) == NOBODY
     }
 
     /// Takes a waiter off the list. Returns whether it had been woken.
     pub(super) fn delist(&self, key: u64) -> bool {
-        let mut roster = lock(&self.roster);
+        let mut roster = self.lock();
         let Some(waiter) = roster.remove(key) else {
             return true;
         };
@@ -394,15 +315,15 @@ impl WaitList {
     /// Has a descriptor's `waker` told of the next event, in place of any earlier observer. The caller
     /// must then look for the event again.
     pub fn observe(&self, waker: Waker) {
-        let mut roster = lock(&self.roster);
+        let mut roster = self.lock();
         roster.observer = Some(waker);
-        self.publish(roster);
+        self.publish_arrival(roster);
     }
 
     /// On a [`Newest`](Order::Newest) list, has `waker` woken once by an event that finds nobody
     /// else waiting or searching. The caller must then [pass on](Self::pass_on).
     pub fn enlist_last_resort(&self, waker: Waker) {
-        let mut roster = lock(&self.roster);
+        let mut roster = self.lock();
         roster.remove(LAST_RESORT);
         roster.insert(
             LAST_RESORT,
@@ -412,44 +333,38 @@ impl WaitList {
                 searches: false,
             },
         );
-        self.publish(roster);
+        self.publish_arrival(roster);
     }
 
     /// Makes this thread a searcher until the guard is dropped, unless another is spinning already.
     #[inline]
     pub(super) fn become_spinner(&self) -> Option<Spinner<'_>> {
-        (self.searching.fetch_or(SPINNER, Relaxed) & SPINNER == 0).then(|| Spinner(self))
+        (self.waiters.searching.fetch_or(SPINNER, Relaxed) & SPINNER == 0).then(|| Spinner(self))
     }
 
     /// Whether a thread has been woken and is not done looking. A hint.
     #[inline]
     pub fn has_woken(&self) -> bool {
-        self.searching.load(Relaxed) >= WOKEN
+        self.waiters.searching.load(Relaxed) >= WOKEN
     }
 
     /// Whether a thread is spinning, yielding or waking up, and so will soon look. A hint.
     #[inline]
     pub(crate) fn has_searcher(&self) -> bool {
-        self.searching.load(Relaxed) != 0
+        self.waiters.searching.load(Relaxed) != 0
     }
 
     /// Ends the search that a thread's wake-up began.
     pub(super) fn end_search(&self) {
-        self.searching.fetch_sub(WOKEN, Relaxed);
+        self.waiters.searching.fetch_sub(WOKEN, Relaxed);
     }
 
-    pub(crate) fn lend_parker(&self) -> Parker {
-        let spare = lock(&self.roster).spare.pop();
-        spare.unwrap_or_default()
+    pub(super) fn lend_parker(&self) -> Parker {
+        self.lock().parkers.lend()
     }
 
-    /// Keeps a parker for reuse. A late wake-up may still reach it, so every sleeper checks
-    /// why it woke.
-    pub(crate) fn return_parker(&self, parker: Parker) {
-        let mut roster = lock(&self.roster);
-        if roster.spare.len() < SPARE_PARKERS {
-            roster.spare.push(parker);
-        }
+    pub(super) fn return_parker(&self, parker: Parker) {
+        self.lock().parkers.keep(parker);
     }
 }
 
@@ -459,7 +374,7 @@ pub(super) struct Spinner<'a>(&'a WaitList);
 impl Drop for Spinner<'_> {
     #[inline]
     fn drop(&mut self) {
-        self.0.searching.fetch_sub(SPINNER, Relaxed);
+        self.0.waiters.searching.fetch_sub(SPINNER, Relaxed);
     }
 }
 
@@ -487,17 +402,17 @@ impl Watch {
 
     #[inline]
     pub(crate) fn role(&self) -> Role {
-        [Role::Thread, Role::Task, Role::Stream][(self.key % ROLES) as usize]
+        Role::of(self.key)
     }
 
     /// Has `waker` woken by the next event, keeping the place in line if there is one. The
     /// caller must then look for the event again.
     pub fn listen(&mut self, list: &WaitList, waker: &Waker) {
-        if self.key >= ROLES {
+        if self.key >= KEY_STEP && !list.is_empty() {
             let mut waker = waker.clone();
             // The old waker is dropped after the lock, because that may drop a task.
-            let mut roster = lock(&list.roster);
-            if let Some(waiter) = roster.line_of(self.key).get_mut(&self.key) {
+            let mut roster = list.lock();
+            if let Some(waiter) = roster.get_mut(self.key) {
                 std::mem::swap(&mut waiter.waker, &mut waker);
                 return;
             }
@@ -508,9 +423,9 @@ impl Watch {
     /// Leaves the list, and wakes the next in line if there is a `surplus` of events.
     #[inline]
     pub fn leave(&mut self, list: &WaitList, surplus: impl FnOnce() -> usize) {
-        if self.key >= ROLES {
-            let key = self.key;
-            self.key %= ROLES;
+        let key = self.key;
+        self.key %= KEY_STEP;
+        if key >= KEY_STEP && !list.is_empty() {
             list.delist(key);
             // One is enough: the others had wake-ups of their own, and that one passes on too.
             list.pass_on(WaitList::URGENT, || surplus().min(1));

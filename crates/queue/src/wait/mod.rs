@@ -5,12 +5,17 @@
 
 mod alarm;
 mod blocking;
+mod line;
 mod list;
 mod park;
+mod roster;
 mod timeout;
 
 pub use alarm::Alarm;
 pub use blocking::Goal;
-pub use list::{Order, Role, WaitList, Watch};
+pub(crate) use line::Line;
+pub use list::{WaitList, Watch};
+pub(crate) use park::Parkers;
 pub use park::{Parker, block_on};
+pub use roster::{Order, Role};
 pub use timeout::{Timeout, earliest, has_passed};

@@ -89,6 +89,27 @@ impl Parker {
     }
 }
 
+/// Parkers kept for reuse, so that the threads of a busy queue sleep without allocating. A late wake-up
+/// may still reach one, so every sleeper checks why it woke.
+#[derive(Debug, Default)]
+pub(crate) struct Parkers(Vec<Parker>);
+
+impl Parkers {
+    const KEPT: usize = 16;
+
+    #[inline]
+    pub(crate) fn lend(&mut self) -> Parker {
+        self.0.pop().unwrap_or_default()
+    }
+
+    #[inline]
+    pub(crate) fn keep(&mut self, parker: Parker) {
+        if self.0.len() < Self::KEPT {
+            self.0.push(parker);
+        }
+    }
+}
+
 /// Runs a future on the calling thread.
 pub fn block_on<F: Future>(future: F) -> F::Output {
     let mut future = pin!(future);

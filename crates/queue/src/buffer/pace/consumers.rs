@@ -243,9 +243,9 @@ impl<T> Buffer<T> {
                 len,
             },
         );
-        let has_risen = self.limit.pace(consumers.limit());
+        let has_risen = self.entry.limit.pace(consumers.limit());
         pacer.is_busy.store(consumers.is_busy(), Relaxed);
-        self.meter.follow_limit(self.limit.current());
+        self.entry.meter.follow_limit(self.entry.limit.current());
         drop(consumers);
         if has_risen {
             self.senders.pass_on(self.store.taken(), || self.room());
