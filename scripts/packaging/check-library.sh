@@ -17,3 +17,8 @@ expect 'dependencies beyond libc and libgcc' '' \
 strip -o "$scratch/stripped" "$library"
 size=$(wc -c <"$scratch/stripped")
 [ "$size" -lt 2097152 ] || die "Stripped, the library has $size bytes; the limit is 2 MiB."
+
+nm --dynamic --undefined-only --format=just-symbols "$library" | sed 's/@.*//' >"$scratch/imports"
+grep -qx pthread_create "$scratch/imports" || die 'The imports could not be listed.'
+expect 'calls that install a signal handler or an exit hook' '' \
+    "$(grep -Ex 'sigaction|(bsd_|sysv_)?signal|(__cxa_)?(atexit|at_quick_exit)|on_exit' "$scratch/imports")"

@@ -241,7 +241,7 @@ impl<T> Channel<T> {
     #[inline(always)]
     fn recv_or(&self, slowly: impl FnOnce(&mut Option<T>) -> Result<(), Miss>) -> Result<T, Miss> {
         if const { is_small::<T>() } {
-            // Through `and_then` it would not be inlined in a build for size.
+            // Through `and_then` it would not be inlined in a program built for size.
             if let Flavor::Buffer(buffer) = &self.flavor {
                 if let Some(item) = buffer.try_take_plain() {
                     return Ok(item);

@@ -98,6 +98,27 @@ static void exit_with_a_hook_that_uses_weir(void) {
     exit(0);
 }
 
+static void fail_the_child(void *unused) {
+    (void)unused;
+    _exit(3);
+}
+
+static void fail_on_drop(pool_task_fn task, void *arg, int reason, void *context) {
+    (void)task, (void)reason, (void)context;
+    fail_the_child(arg);
+}
+
+/* Any shutdown would end the pause, and then run the task or drop it. */
+static void exit_with_a_queued_task(void) {
+    pool_options_t options = {.size = sizeof options, .workers = 2, .on_drop = fail_on_drop};
+    OK(pool_init_with(&pool, &options));
+    OK(pool_pause(&pool));
+    OK(pool_submit(&pool, fail_the_child, NULL));
+    exit(0);
+}
+
+static void exit_neither_runs_nor_drops_queued_tasks(void) { in_a_child(exit_with_a_queued_task); }
+
 static void a_process_may_exit_with_live_pools(void) {
     for (int round = 0; round < 10; round++) {
         in_a_child(exit_from_main);
@@ -110,6 +131,7 @@ int main(void) {
     RUN(one_cpu_is_enough);
     RUN(no_descriptor_is_needed);
     RUN(a_process_may_exit_with_live_pools);
+    RUN(exit_neither_runs_nor_drops_queued_tasks);
     RUN(a_thousand_workers_all_start);
     return 0;
 }

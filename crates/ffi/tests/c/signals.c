@@ -194,7 +194,18 @@ static void stopping_and_continuing_loses_nothing(void) {
     join_child(child);
 }
 
+static void no_handler_is_installed(void) {
+    static struct sigaction before[NSIG], after[NSIG];
+    for (int number = 1; number < NSIG; number++) sigaction(number, NULL, &before[number]);
+    work_out();
+    for (int number = 1; number < NSIG; number++) {
+        sigaction(number, NULL, &after[number]);
+        CHECK(after[number].sa_handler == before[number].sa_handler);
+    }
+}
+
 int main(void) {
+    RUN(no_handler_is_installed);
     RUN(stopping_and_continuing_loses_nothing);
     RUN(no_call_returns_early);
     RUN(no_timer_fires_early);

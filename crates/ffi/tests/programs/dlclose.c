@@ -42,9 +42,19 @@ static void many_times_over(void) {
     CHECK_EQ(status, 0);
 }
 
+/* First, while no thread-local destructor could be what keeps it. */
+static void the_library_stays_mapped(void) {
+    CHECK(!dlopen(path, RTLD_NOW | RTLD_NOLOAD));
+    void *library = dlopen(path, RTLD_NOW);
+    CHECK(library);
+    OK(dlclose(library));
+    CHECK(dlopen(path, RTLD_NOW | RTLD_NOLOAD));
+}
+
 int main(int argc, char **argv) {
     CHECK_EQ(argc, 2);
     path = argv[1];
+    RUN(the_library_stays_mapped);
     RUN(many_times_over);
     return 0;
 }

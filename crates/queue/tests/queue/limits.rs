@@ -38,6 +38,22 @@ fn one_free_slot_is_enough_for_a_blocked_sender() {
     assert_eq!(sender.join(), Ok(()));
 }
 
+/// From its second sleep on, such a sender asks to be woken only for half the queue. Nothing but its
+/// own timer can then let it use the one slot.
+#[test]
+fn one_free_slot_is_enough_behind_a_slow_receiver() {
+    let (tx, rx) = bounded(1024);
+    tx.send_batch(&mut vec![0; 1024]).unwrap();
+    let sender = spawn(move || (0..50).try_for_each(|item| tx.send(item)));
+    for _ in 0..50 {
+        let before = rx.stats().blocked;
+        until(|| rx.stats().blocked > before);
+        rx.recv().unwrap();
+        until(|| rx.is_full());
+    }
+    sender.join().unwrap();
+}
+
 #[test]
 fn a_close_hands_a_blocked_batch_the_rest() {
     for capacity in [0, 2] {
