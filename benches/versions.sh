@@ -1,6 +1,6 @@
 #!/bin/sh
 # Usage: versions.sh [CARGO-OPTION]...
-# Prints the version of each compiler and peer, one a line, for docs/performance.md.
+# Prints the version of each compiler and peer, one a line, for docs/results.md.
 set -eu
 
 rustc --version | cut -d ' ' -f 1,2

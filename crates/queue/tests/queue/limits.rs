@@ -46,8 +46,7 @@ fn one_free_slot_is_enough_behind_a_slow_receiver() {
     tx.send_batch(&mut vec![0; 1024]).unwrap();
     let sender = spawn(move || (0..50).try_for_each(|item| tx.send(item)));
     for _ in 0..50 {
-        let before = rx.stats().blocked;
-        until(|| rx.stats().blocked > before);
+        until_blocked(&rx);
         rx.recv().unwrap();
         until(|| rx.is_full());
     }
