@@ -307,7 +307,7 @@ impl Builder {
     /// it should be the global one.
     #[cfg(feature = "tracing")]
     pub fn carry_span(self) -> Self {
-        self.carry(tracing::Span::current, crate::span::run_in)
+        self.carry(tracing::Span::current, crate::tracing_span::run_in)
     }
 
     /// Puts the workers inside a tokio runtime, so that their tasks, hooks and contexts, and the

@@ -40,7 +40,7 @@
 //! | `tracing` | `Builder::carry_span` runs each task in its submitter's span |
 //! | `metrics` | `Metrics::record` reports to the `metrics` crate |
 
-// The rooms, each of which imports only those before it.
+// The layers, each of which imports only those before it.
 mod job;
 
 mod offers;
@@ -50,7 +50,7 @@ mod workers;
 
 mod admission;
 
-// What users see, built on the rooms.
+// What users see, built on those layers.
 mod builder;
 mod cause;
 mod error;
@@ -71,10 +71,10 @@ pub mod raw;
 #[cfg(unix)]
 mod room;
 mod scope;
-#[cfg(feature = "tracing")]
-mod span;
 mod stats;
 mod submitter;
+#[cfg(feature = "tracing")]
+mod tracing_span;
 mod turn;
 
 pub use builder::Builder;

@@ -9,7 +9,7 @@ use crate::admission::{self, Request, Waiter};
 use crate::handle::spawn_with;
 use crate::job::{Captured, Job, Owner, Signal, Work, is_large};
 use crate::sched::{Delay, Lane, Target};
-use crate::submitter::wait_for_room;
+use crate::submitter::room_timeout;
 use crate::workers::Core;
 use crate::{CancelToken, Error, Handle, Refusal, SubmitError, Submitter};
 
@@ -124,7 +124,7 @@ impl<'a> TaskOptions<'a> {
     /// Waits at most `timeout` for room. Zero makes it a try call, like
     /// [`try_submit`](Submitter::try_submit).
     pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.waiter = Waiter::Thread(wait_for_room(timeout));
+        self.waiter = Waiter::Thread(room_timeout(timeout));
         self
     }
 
@@ -221,8 +221,9 @@ impl<'a> TaskOptions<'a> {
             return admission::admit_later(core, to, delay, work, make);
         }
         to.locator = locator;
-        // A token may cancel the task before this call has noted where it is in the ring. And a worker
-        // will most likely wait for its task, and so take it out of turn.
+        // Two kinds of task skip the ring. One with a token could be cancelled before this call had
+        // noted where it is in the ring. And a worker that spawns a task will most likely wait for
+        // it, and so take it out of turn.
         to.is_listed = locator.is_some() && (self.token.is_some() || core.ledger.is_worker());
         admission::admit_one(core, Request { to, signal, waiter }, work, make)
     }

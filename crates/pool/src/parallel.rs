@@ -34,8 +34,8 @@ struct Loop<'a, F> {
     queued: AtomicUsize,
     end: usize,
     chunk: usize,
-    /// The worker that waits for the loop, if one does. It runs nothing else meanwhile, so a job
-    /// that it gave up it would only take straight back.
+    /// The index of the worker that waits for the loop, if one does. That worker never gives way:
+    /// it runs only this loop's jobs meanwhile, so it would take the job straight back.
     waiter: Option<usize>,
     body: F,
 }

@@ -60,7 +60,7 @@ impl Submitter {
         task: F,
         timeout: Duration,
     ) -> Result<(), SubmitError<F>> {
-        submit(self, task, wait_for_room(timeout))
+        submit(self, task, room_timeout(timeout))
     }
 
     /// Queues all of `tasks` in order, as [`submit`](Self::submit) would but faster, and returns how
@@ -99,7 +99,7 @@ impl Submitter {
         tasks: &mut Vec<F>,
         timeout: Duration,
     ) -> Result<usize, BatchError> {
-        submit_batch(self, &mut PopFront::new(tasks), wait_for_room(timeout))
+        submit_batch(self, &mut PopFront::new(tasks), room_timeout(timeout))
     }
 
     /// The pool's counters and measurements. They can still be read after a shutdown.
@@ -156,9 +156,10 @@ pub fn submit_batch<W: Work<Output = ()> + 'static>(
     batch_result(offered - tasks.len(), outcome)
 }
 
-/// The timeout of a submit. Zero makes it a try call, as in C.
+/// Converts a user's timeout into how long a submit waits for room. Zero makes it a try call, as in
+/// C.
 #[inline]
-pub(crate) fn wait_for_room(timeout: Duration) -> Timeout {
+pub(crate) fn room_timeout(timeout: Duration) -> Timeout {
     if timeout.is_zero() {
         Timeout::NoWait
     } else {

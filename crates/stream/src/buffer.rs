@@ -57,8 +57,8 @@ pub(crate) fn channel<T, E>(queue: Builder<T>) -> Result<Ends<T, E>, BuildError>
     ))
 }
 
-/// The end has a waker of its own, because it is delivered without demand, when nobody is waiting
-/// on the queue.
+/// How the stream ended. It has a waker of its own because an end is delivered without demand, when
+/// nobody is waiting on the queue.
 struct Ending<E> {
     closed: bool,
     end: Option<End<E>>,

@@ -13,8 +13,8 @@ use weir_queue::{Refusal, Sender};
 use crate::budget::{for_one_unit, without_budget};
 use crate::error::guard;
 use crate::pull::{End, Setting, Sink, Step, UNLIMITED, Upstream, opaque_debug};
+use crate::slice::Slice;
 use crate::stop::Stop;
-use crate::task::Slice;
 use crate::{Error, Flow};
 
 /// Pulls an async consumer makes without an item before it lets its executor run something else.
@@ -43,7 +43,7 @@ pub(crate) fn forward<S: Flow>(flow: S, queue: &Sender<S::Item>) -> End<S::Error
     let Setting {
         stops, may_block, ..
     } = flow.setting();
-    let stop = Stop::before(stops);
+    let stop = Stop::with_upstream(stops);
     // The thread that closes the queue raises the stop, since this one may be blocked in the source.
     let on_close = waker_fn({
         let (stop, waker) = (stop.clone(), parker.waker().clone());
@@ -153,10 +153,10 @@ fn pull_guarded<S: Flow>(
 }
 
 /// A result that an iterator or a stream yields.
-type Next<S> = Option<Result<<S as Flow>::Item, Error<<S as Flow>::Error>>>;
+type NextItem<S> = Option<Result<<S as Flow>::Item, Error<<S as Flow>::Error>>>;
 
 /// Asks for one item. `Pending` means that the waker will be woken.
-fn poll_next<S: Flow>(upstream: &mut Upstream<S>, waker: &Waker) -> Poll<Next<S>> {
+fn poll_next<S: Flow>(upstream: &mut Upstream<S>, waker: &Waker) -> Poll<NextItem<S>> {
     for _ in 0..PULLS_PER_POLL {
         let mut next = None;
         let progress = pull_guarded(upstream, waker, 1, |item| {
@@ -196,7 +196,7 @@ impl<S: Flow> IntoIter<S> {
 impl<S: Flow> Iterator for IntoIter<S> {
     type Item = Result<S::Item, Error<S::Error>>;
 
-    fn next(&mut self) -> Next<S> {
+    fn next(&mut self) -> NextItem<S> {
         loop {
             match without_budget(|| poll_next(&mut self.upstream, self.parker.waker())) {
                 Poll::Ready(next) => return next,
@@ -231,7 +231,7 @@ impl<S: Flow> Unpin for IntoStream<S> {}
 impl<S: Flow> Stream for IntoStream<S> {
     type Item = Result<S::Item, Error<S::Error>>;
 
-    fn poll_next(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Next<S>> {
+    fn poll_next(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<NextItem<S>> {
         let next = for_one_unit(context, |cx| poll_next(&mut self.upstream, cx.waker()));
         self.terminated |= matches!(next, Poll::Ready(None));
         next

@@ -38,6 +38,7 @@
 mod boxed;
 mod budget;
 mod buffer;
+mod driver;
 mod ends;
 mod error;
 mod flow;
@@ -48,10 +49,10 @@ mod protocol;
 mod pull;
 #[doc(hidden)]
 pub mod raw;
+mod slice;
 mod source;
 mod stop;
 mod subscribe;
-mod task;
 mod widen;
 
 pub use weir_pool::Caused;

@@ -46,7 +46,7 @@ struct Links {
 
 impl Stop {
     /// A stop that raises those of `upstream` too.
-    pub(crate) fn before(upstream: Vec<Self>) -> Self {
+    pub(crate) fn with_upstream(upstream: Vec<Self>) -> Self {
         let stop = Self::default();
         stop.0.links.lock().upstream = upstream;
         stop
@@ -73,7 +73,8 @@ impl Stop {
         drop(earlier);
     }
 
-    /// Upstream comes before the hook, so a source that the hook wakes finds itself cancelled.
+    /// Raises this stop and those upstream, and then calls the hook. In that order, a source that
+    /// the hook wakes finds itself cancelled.
     pub(crate) fn raise(&self) {
         self.0.raised.store(true, Release);
         let Links { upstream, hook } = std::mem::take(&mut *self.0.links.lock());
@@ -93,8 +94,9 @@ impl Stop {
     }
 }
 
-/// For a stage that takes items in without passing each on, and so hears no `Break` from its sink.
-/// It says whether the stream has been cancelled, at next to no cost where nothing could cancel it.
+/// Returns a test of whether the stream has been cancelled. It is for a stage that takes items in
+/// without passing each on, and so gets no `Break` from its sink. The test costs next to nothing on
+/// a thread where nothing could cancel the stream.
 #[inline]
 pub(crate) fn watch() -> impl Fn() -> bool {
     let is_watched = is_in_stage();

@@ -1,7 +1,7 @@
 //! The publisher's side of the Reactive Streams rules, written once for every flow.
 //!
-//! A task gives the rules on order for free: one thread at a time runs the job (1.3), and a request
-//! made inside `on_next` only marks it for another step (3.3).
+//! The [`Driver`] keeps the rules on order: one thread at a time runs the consumer (1.3), and a
+//! request made inside `on_next` only marks it for another step (3.3).
 
 use std::collections::VecDeque;
 use std::ops::ControlFlow;
@@ -13,9 +13,10 @@ use parking_lot::Mutex;
 use weir_pool::Submitter;
 use weir_queue::raw::contain;
 
+use crate::driver::{Consumer, Driver, Next};
 use crate::error::guard;
 use crate::pull::{End, Step, add, break_if, spend};
-use crate::task::{Job, Next, Slice, Task};
+use crate::slice::Slice;
 use crate::{Error, Flow, Publisher, Subscriber, Subscription};
 
 /// Requests go upstream one by one, so that `on_request` sees each. Past this many that are still
@@ -34,9 +35,9 @@ where
     S: Flow + Send + 'static,
     U: Subscriber<S::Item, S::Error>,
 {
-    let task = Task::new(pool, flow.setting().stops);
+    let driver = Driver::new(pool, flow.setting().stops);
     let link = Arc::new(Link {
-        task: Arc::clone(&task),
+        driver: Arc::clone(&driver),
         requests: Mutex::default(),
         has_requests: AtomicBool::new(false),
     });
@@ -48,18 +49,19 @@ where
     };
     if let Err(panic) = guard(|| delivery.subscriber.on_subscribe(link)) {
         delivery.end(Err(panic));
-        task.cancel();
+        driver.cancel();
     }
-    task.start(Box::new(delivery));
+    driver.start(Box::new(delivery));
 }
 
 /// The subscription that a flow hands out.
 struct Link {
-    task: Arc<Task>,
-    /// Requests that are not yet part of the demand. A zero stands first and alone.
+    driver: Arc<Driver>,
+    /// Requests that are not yet part of the demand. A request for zero ends the stream, so it
+    /// replaces all others, and none is added after it.
     requests: Mutex<VecDeque<u64>>,
     /// Whether `requests` holds any. Relaxed: it is written under that lock, and the step that a
-    /// request causes is ordered after it by the task's lock.
+    /// request causes is ordered after it by the driver's lock.
     has_requests: AtomicBool,
 }
 
@@ -87,11 +89,11 @@ impl Subscription for Link {
             }
             self.has_requests.store(true, Relaxed);
         }
-        self.task.resume();
+        self.driver.resume();
     }
 
     fn cancel(&self) {
-        self.task.cancel();
+        self.driver.cancel();
     }
 }
 
@@ -107,7 +109,7 @@ impl<S: Flow, U: Subscriber<S::Item, S::Error>> Delivery<S, U> {
     fn end(&mut self, end: End<S::Error>) -> Next {
         let flow = self.flow.take();
         let end = end.and(guard(|| drop(flow)));
-        if !self.link.task.is_cancelled() {
+        if !self.link.driver.is_cancelled() {
             contain(|| match end {
                 Ok(()) => self.subscriber.on_complete(),
                 Err(error) => self.subscriber.on_error(error),
@@ -117,8 +119,8 @@ impl<S: Flow, U: Subscriber<S::Item, S::Error>> Delivery<S, U> {
     }
 }
 
-impl<S: Flow + Send, U: Subscriber<S::Item, S::Error>> Job for Delivery<S, U> {
-    fn step(&mut self, task: &Task, waker: &Waker, slice: &mut Slice) -> Next {
+impl<S: Flow + Send, U: Subscriber<S::Item, S::Error>> Consumer for Delivery<S, U> {
+    fn step(&mut self, driver: &Driver, waker: &Waker, slice: &mut Slice) -> Next {
         match self.link.next_request() {
             Some(0) => return self.end(Err(Error::InvalidRequest)),
             Some(n) => self.demand = add(self.demand, n),
@@ -135,17 +137,19 @@ impl<S: Flow + Send, U: Subscriber<S::Item, S::Error>> Job for Delivery<S, U> {
         };
         let step = guard(|| {
             flow.pull(waker, *demand, |item| {
-                if task.has_warned() {
+                if driver.has_reported_cancel() {
                     return ControlFlow::Break(());
                 }
                 *demand = spend(*demand, 1);
                 subscriber.on_next(item);
                 // Stopping for a new request keeps a stage from dropping what is now wanted.
-                break_if(task.is_ending() || link.has_requests.load(Relaxed) || slice.count_item())
+                break_if(
+                    driver.is_ending() || link.has_requests.load(Relaxed) || slice.count_item(),
+                )
             })
         });
         match step {
-            Ok(_) if task.is_stopping() => self.end(Err(Error::ShutDown)),
+            Ok(_) if driver.is_stopping() => self.end(Err(Error::ShutDown)),
             Ok(Step::Pending) if !link.has_requests.load(Relaxed) => Next::Wait,
             Ok(Step::More | Step::Pending) => Next::Again,
             Ok(Step::Done(end)) => self.end(end),

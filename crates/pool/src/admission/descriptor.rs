@@ -17,14 +17,16 @@ pub(crate) fn room_fd(core: &Core) -> std::io::Result<std::os::fd::BorrowedFd<'_
 
     core.check_process().map_err(std::io::Error::other)?;
     let alarm = || Ok(Alarm::new(core.origin.clone()));
-    // The caller may have been refused already, and there is no telling under which limit.
+    // The caller may have been refused before the descriptor existed. If the pool has several
+    // limits we cannot tell which one that was, so the descriptor starts out readable.
     (core.room).fd(alarm, |waker| match core.sched.has_several_limits() {
         true => Some(Instant::now()),
         false => observe(core, Target::lane(Lane::Normal), waker),
     })
 }
 
-/// Notes that a submit for `to` is about to tell its caller of `refusal`.
+/// Counts a refused submit for `to`. If the pool was full, also has the descriptor become readable
+/// when there is room for that job.
 pub(super) fn refuse(core: &Core, to: Target<'_>, refusal: Refusal) {
     core.count_rejected(to);
     if refusal.is_full() && core.room.is_open() && core.is_in_own_process() {

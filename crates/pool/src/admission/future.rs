@@ -27,7 +27,8 @@ pub(crate) async fn admit_async<R>(
     };
     let mut listener = Listener::new(core);
     let poll = poll_fn(|cx| {
-        // A worker must not wait for room that it may have to make, and its own submit never does.
+        // A worker must not wait for room that it may have to make. So it submits as a thread
+        // would, which on a worker goes beyond the limit instead of waiting.
         if core.ledger.is_worker() {
             return Poll::Ready(attempt(thread));
         }
@@ -101,7 +102,8 @@ impl<'a> Listener<'a> {
         self.watch.listen(Self::list(self.core, &self.room), waker);
     }
 
-    /// It may have been woken for room that it did not use, which the next in line then hears of.
+    /// Leaves the list. If this future was woken for room that it did not use, the next waiter is
+    /// woken in its place.
     fn leave(&mut self) {
         let (core, room) = (self.core, &self.room);
         let surplus = || {
@@ -118,7 +120,9 @@ impl<'a> Listener<'a> {
     /// Has `waker` woken at `time` as well, in place of any earlier time.
     pub(crate) fn wake_at(&mut self, time: Option<Instant>, waker: &Waker) {
         let new = || Alarm::new(self.core.origin.clone());
-        self.alarm.get_or_insert_with(new).set_or_retry(time, waker);
+        if time.is_some() || self.alarm.is_some() {
+            self.alarm.get_or_insert_with(new).set_or_retry(time, waker);
+        }
     }
 }
 

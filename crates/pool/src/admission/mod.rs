@@ -1,7 +1,9 @@
 //! Admission: whether a job gets in. It applies the limits and the policy, and waits for room.
 //!
 //! [`step`] makes every decision, and never waits. [`admit`] drives it for a thread, and
-//! [`admit_async`] for a future. The other functions are short ways to the same result.
+//! [`admit_async`] for a future. [`push_quickly`], [`admit_plain`] and [`admit_one`] try a ring
+//! first, and so mostly spare a submit the call of `step`. Delayed jobs need no room, and come in
+//! through [`admit_later`].
 
 mod descriptor;
 mod future;
@@ -28,7 +30,8 @@ use step::{retry_at, step};
 pub(crate) enum Waiter {
     /// The calling thread, for this long. Under `CallerRuns` it runs the job instead.
     Thread(Timeout),
-    /// The future that made the call, which gets an uncounted `Timeout` if it has to.
+    /// The future that made the call. If it has to wait, the call returns `Timeout` at once, and
+    /// does not count that as a refusal.
     Future,
 }
 
@@ -70,16 +73,18 @@ pub(crate) fn admit<I: Jobs + ?Sized>(
         };
         let deadline = *started.get_or_insert_with(|| timeout.deadline());
         let was_stalled = core.workers.is_stalled();
-        // The attempt takes the room itself. If it only saw it, it would wake the next in line for
-        // the same room. It runs no user's code, so for anything else it goes back to `step`.
-        let is_off =
+        // Each `attempt` below pushes the job as soon as it finds room. If it only reported the
+        // room, the wait list would wake the next submitter for the same slot. An attempt must run
+        // no user's code, so if the pool closes or stalls it just ends the wait, and `step` deals
+        // with that.
+        let needs_step =
             || core.ledger.phase() != Phase::Running || (core.workers.is_stalled() && !was_stalled);
         let wake_at = earliest(deadline, retry_at(core, lane, was_stalled));
         let obstacle = sched.obstacle(to);
         let has_news = match &obstacle {
             None => true,
             Some(Obstacle::Lane) => {
-                let mut attempt = || is_off() || sched.push_again(to, jobs);
+                let mut attempt = || needs_step() || sched.push_again(to, jobs);
                 let (ring, since) = (sched.ring(lane), sched.begin_lane_wait());
                 let has_news = ring.wait_for_room(&mut attempt, &|| sched.len(lane), wake_at);
                 sched.end_lane_wait(to, since);
@@ -88,7 +93,7 @@ pub(crate) fn admit<I: Jobs + ?Sized>(
             Some(Obstacle::Own(list)) => {
                 let has_gone = || sched.obstacle(to) != obstacle;
                 let mut attempt =
-                    || is_off() || sched.push(to, jobs) != Err(Refusal::Full) || has_gone();
+                    || needs_step() || sched.push(to, jobs) != Err(Refusal::Full) || has_gone();
                 let hold_off = sched.ring(lane).hold_off_time();
                 list.wait(&mut OwnRoom(&mut attempt, &has_gone, hold_off), wake_at)
                     .is_some()
@@ -101,8 +106,9 @@ pub(crate) fn admit<I: Jobs + ?Sized>(
     outcome.inspect_err(|&refusal| refuse(core, to, refusal))
 }
 
-/// The goal of a submitter that waits under the limit of its own key or group: an attempt, whether the
-/// next in line could go on, and how long to let room add up before it takes the workers' lock.
+/// The goal of a submitter that waits under the limit of its own key or group. The fields are its
+/// attempt to submit, a test of whether the next submitter could go on too, and how long it lets
+/// room add up before it takes the scheduler's lock again.
 struct OwnRoom<'a>(&'a mut dyn FnMut() -> bool, &'a dyn Fn() -> bool, Duration);
 
 impl Goal for OwnRoom<'_> {
@@ -168,7 +174,8 @@ pub(crate) fn admit_plain<V>(
     timeout: Timeout,
     make: impl Fn(V, Option<&Captured>) -> Job,
 ) -> Result<(), SubmitError<V>> {
-    // Tasks that submit tasks soon fill a pool for good, so going beyond the limit has a short way too.
+    // Tasks that submit tasks soon keep a pool full all the time. So a worker's submit to a full
+    // pool, which goes to the inner lane, has a fast path too.
     let is_beyond_limit = core.overflow == Overflow::Block
         && timeout != Timeout::NoWait
         && core.ledger.is_worker()

@@ -34,14 +34,14 @@ pub(super) fn step<I: Jobs + ?Sized>(
     }
     let may_wait = request.waiter != Waiter::Thread(Timeout::NoWait);
     let is_thread = request.waiter != Waiter::Future;
-    to.is_patient = core.overflow == Overflow::Block && may_wait && is_thread && !is_in_handler();
+    to.will_retry = core.overflow == Overflow::Block && may_wait && is_thread && !is_in_handler();
     // Asked for each job, since users' code that ran for the last one may have forked.
     while core.is_in_own_process() {
         if jobs.len() == 0 {
             return Poll::Ready(Ok(()));
         }
         let drop_new = |jobs: &mut dyn Jobs, reason| {
-            (sched.accept(to, jobs, reason)).map(|job| core.discard(job, reason))
+            (sched.accept_to_drop(to, jobs, reason)).map(|job| core.discard(job, reason))
         };
         let mut outcome = match request.signal.is_some_and(Signal::is_cancelled) {
             true if is_in_handler() => Err(Refusal::Cancelled),
@@ -69,8 +69,8 @@ pub(super) fn step<I: Jobs + ?Sized>(
         }
         match outcome {
             Ok(()) => {}
-            // A running task keeps the pool from being idle, so workers are there for what it adds
-            // to a drain. A stop hook comes too late for that.
+            // A drain accepts what running tasks submit: such a task keeps the pool from being
+            // idle, so the workers are still there. By the time of a stop hook they may not be.
             Err(Refusal::Closed) if !to.is_late && may_add_to_drain(core) => to = sched.late(to),
             Err(Refusal::Full) if !may_wait => return Poll::Ready(outcome),
             // A task that waited for room might be the one that has to make it.
@@ -86,7 +86,9 @@ fn may_add_to_drain(core: &Core) -> bool {
     core.ledger.is_in_task() && !core.setup.in_hook.is_entered()
 }
 
-/// Under `DropOldest` the wait is only ever for a preempted submitter, which needs nobody's help.
+/// Whether the submitter is one of the pool's tasks, for which waiting for room could deadlock.
+/// Under `DropOldest` it may wait, since that is only for a preempted submitter to finish writing a
+/// job.
 fn must_not_wait(core: &Core) -> bool {
     core.overflow != Overflow::DropOldest && core.ledger.is_in_task()
 }
@@ -113,7 +115,8 @@ fn drop_oldest(core: &Core, to: Target<'_>, jobs: &mut dyn Jobs) -> Result<(), R
     Ok(())
 }
 
-/// Says `Full` if the caller is not to run a job now.
+/// Accepts a job and runs one on this thread, for `CallerRuns`. Says `Full` if jobs are nested too
+/// deeply here, or if the job's group or key is at its limit.
 fn run_on_caller(core: &Core, to: Target<'_>, jobs: &mut dyn Jobs) -> Result<(), Refusal> {
     if current::caller_depth() >= MAX_CALLER_DEPTH && core.ledger.is_in_task() {
         return Err(Refusal::Full);

@@ -28,7 +28,8 @@ impl<F: FnOnce() -> R + Send, R: Send> Half<F, R> {
     }
 }
 
-/// Runs a fork, whose second half it offers at once if the deque `may_be_short`.
+/// Runs `a` and then `b`, unless a thief takes `b` meanwhile. If the thread's deque `may_be_short`,
+/// it first offers its oldest pending halves.
 #[inline(always)]
 fn fork<A, B: Send>(
     forker: Forker<'_>,

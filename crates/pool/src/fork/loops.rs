@@ -18,17 +18,20 @@ use crate::offers::{Forker, Stealable};
 use crate::parallel::chunk_size;
 use crate::workers::Core;
 
-/// The parts lie on the caller's stack. More threads than this share them.
+/// The most parts that a loop has, since they lie on the caller's stack. If there are more threads
+/// than this, several start on the same part.
 const MOST_PARTS: usize = 8;
-/// If the pool has picked the size, a thread whose first chunk took less than this goes on to claim several
-/// at a time, up to this many, and to pass them to the body as one.
+/// If the pool has picked the chunk size, a thread whose first chunk took less than this goes on to
+/// claim several chunks at a time.
 const QUICK: Duration = Duration::from_micros(1);
+/// The most chunks that such a thread claims at once. It passes them to the body as one range.
 const MOST_MERGED: usize = 8;
 
 /// Runs the chunks with these numbers, and returns whether later ones are still wanted.
 type Body<'a> = dyn Fn(Range<usize>) -> bool + Sync + 'a;
 
-/// Its atomics only share out numbers, and the offer orders the rest, so they are Relaxed.
+/// The work of one loop. Its atomics only share out chunk numbers, and the offer orders everything
+/// else, so they are Relaxed.
 struct Loop<'a> {
     core: &'a Core,
     body: &'a Body<'a>,
@@ -59,7 +62,8 @@ impl Loop<'_> {
         let mut first_began = self.may_merge.then(Instant::now);
         for part in (own..self.parts).chain(0..own) {
             if self.claimed[part].load(Relaxed) > 0 {
-                // Its thread has not got through it, so its chunks may be slow.
+                // Another thread has begun this part. If it has not finished, the chunks here may
+                // be slow, so they are claimed one at a time.
                 most = 1;
             }
             while let Some(chunks) = self.claim(part, most) {
@@ -98,7 +102,8 @@ impl Stealable for Loop<'_> {
     }
 }
 
-/// Calls `body` with all the numbers below `chunks`, but for those above some for which it has returned false.
+/// Calls `body` with the chunk numbers below `chunks`. Once it has returned false for a chunk, no
+/// higher one is started.
 fn run_loop(core: &Core, chunks: usize, may_merge: bool, body: &Body<'_>) {
     let threads = core.offers.workers().min(chunks);
     if threads <= 1 {

@@ -11,7 +11,7 @@ use weir_queue::raw::Timeout;
 use super::shared::Record;
 use super::{GroupError, Rules, Shared, raw};
 use crate::sched::Lane;
-use crate::submitter::wait_for_room;
+use crate::submitter::room_timeout;
 use crate::{CancelToken, Error, SubmitError, Submitter};
 
 /// Jobs on a pool that are waited for and cancelled together. Made by [`Submitter::group`].
@@ -139,7 +139,7 @@ impl<E: Send + 'static> Group<E> {
     where
         F: FnOnce() -> Result<(), E> + Send + 'static,
     {
-        raw::submit(self, job, wait_for_room(timeout))
+        raw::submit(self, job, room_timeout(timeout))
     }
 
     /// Waits until every job has ended or been dropped, including those added meanwhile.

@@ -21,11 +21,13 @@ use crate::workers::Core;
 
 #[derive(Default)]
 pub(super) struct Count {
-    /// Raised before the job can be taken, so whoever ends the job, or one that submitted it, sees that.
+    /// How many jobs the group has ever accepted. It is raised before the job can be taken, so the
+    /// thread that ends that job, or the job that submitted it, finds it counted.
     accepted: CachePadded<AtomicU64>,
     state: CachePadded<Mutex<State>>,
-    /// Waiters that run jobs. One raises this before it asks the scheduler for a job, and a submitter
-    /// reads it after its job is in. The scheduler orders the two, so Relaxed is enough.
+    /// How many waiters run the group's jobs as they wait. Each raises this before it asks the
+    /// scheduler for a job, and a submitter reads it after its job is in. The scheduler orders the
+    /// two, so Relaxed is enough.
     helpers: AtomicUsize,
     /// Rises when waiters have news, so that they spin on this and not on the lock. Release pairs with
     /// Acquire, so one that has read the new value finds the news.

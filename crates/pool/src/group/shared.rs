@@ -38,10 +38,11 @@ pub(crate) struct Record {
     pub(crate) panic: Option<Box<dyn Any + Send>>,
     pub(crate) failed: bool,
     pub(crate) panicked: bool,
-    /// Why the first job to be dropped was.
+    /// The reason for the first drop of a job, if there has been one.
     pub(crate) lost: Option<DropReason>,
 }
 
+/// The state of one group or scope, which its handles and its jobs all hold.
 pub(crate) struct Shared {
     core: Arc<Core>,
     /// Its sub-queue.
@@ -189,7 +190,8 @@ impl Shared {
             }
             record.panicked = true;
         } else if self.rules.carries_on || !(record.failed || record.panicked) {
-            // Otherwise the group is cancelled, and this job's error may say no more than that.
+            // Without `carries_on` only the first failure is kept. It has cancelled the group, so a
+            // later error may only say that its job was cancelled.
             record.errors.extend(unkept.take());
             record.failed = true;
         }

@@ -21,11 +21,12 @@ pub(crate) struct Latch<T> {
 }
 
 enum State<T> {
-    /// With those who wait. Only C can have several.
+    /// The task has not ended. This holds the wakers of those who wait, of which only a C handle
+    /// can have several.
     Shut(Vec<Waker>),
-    /// Shut, and there is no handle.
+    /// The handle has been dropped, so nobody will take the outcome.
     Detached,
-    /// With the outcome, until it is taken.
+    /// The task has ended. This holds its outcome until the handle takes it.
     Open(Option<Outcome<T>>),
 }
 
@@ -72,8 +73,9 @@ impl<T: Send + 'static> Owner<T> for Arc<Latch<T>> {
         Some(&self.locator)
     }
 
-    /// A cancel through the handle is no reason. It has found the task gone from the scheduler, and
-    /// has told its caller that the task has started.
+    /// Only the token and the deadline count here. If a cancel through the handle came after the
+    /// task had left the scheduler, it has told its caller that the task has started, so the task
+    /// must run.
     fn reason_to_drop(&self) -> Option<DropReason> {
         self.signal.broken_condition()
     }
@@ -161,7 +163,8 @@ impl Latch<()> {
     }
 }
 
-/// `will_wake` also compares tables, of which one type can have several.
+/// Whether `waker` belongs to the same parker. `Waker::will_wake` could say no wrongly, since it
+/// also compares vtables, and one type can have several copies of its vtable.
 fn is_same(waker: &Waker, parker: &Waker) -> bool {
     waker.data() == parker.data()
 }

@@ -55,7 +55,8 @@ where
 /// Awaiting `&mut handle` takes nothing until it completes.
 pub struct Handle<T> {
     latch: Arc<Latch<T>>,
-    /// Here and not in the latch, so that workers do not touch its count.
+    /// The pool. The handle holds it and the latch does not, so that workers never touch its
+    /// reference count.
     core: Arc<Core>,
     /// The time between the runs of a periodic task.
     period: Option<Duration>,
@@ -168,7 +169,9 @@ impl<T> Handle<T> {
             return Some(Err(TaskError::Deadlock));
         }
         let deadline = timeout.deadline();
-        // The task may have no other worker to run it.
+        // A worker runs the task itself, since there may be no other worker to do so. Any other
+        // thread that is inside one of the pool's tasks or forks may be keeping a worker waiting,
+        // and offers that worker the task.
         let helps = timeout == Timeout::Forever && self.core.ledger.is_worker();
         let is_guest = timeout == Timeout::Forever && !helps && self.core.ledger.is_in_task();
         if is_guest && self.core.sched.is_behind_caller(&latch.locator) {
@@ -210,7 +213,8 @@ impl<T> Handle<T> {
         }
     }
 
-    /// Runs the task on this worker if it is queued, and says why it cannot go on.
+    /// Runs the task on this worker if it is still queued, after any of its key's tasks that must
+    /// come first. Returns why there is nothing more to run for now.
     fn help(&self) -> NotNow {
         while self.core.is_in_own_process() {
             match (self.core.sched.take(&self.latch.locator), self.period) {

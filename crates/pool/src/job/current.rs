@@ -12,7 +12,7 @@ use weir_queue::raw::Sections;
 
 use super::{Ledger, Phase, Signal};
 
-/// Who a worker is.
+/// A worker's index, and the value that `Builder::context` made for it.
 pub(crate) struct Identity {
     pub(crate) index: usize,
     pub(crate) context: OnceCell<Box<dyn Any>>,
@@ -25,6 +25,7 @@ impl Identity {
     }
 }
 
+/// What a thread is in the middle of. The innermost frame is the current one.
 #[derive(Clone, Copy)]
 struct Frame<'a> {
     /// The pool whose job is running. A stream may run outside any.
@@ -48,7 +49,8 @@ struct Limited<'a> {
 struct Stage<'a> {
     is_cancelled: &'a (dyn Fn() -> bool + Sync),
     outer: Option<&'a Stage<'a>>,
-    /// Whether the chain began with [`cancelled_only_when`], so that the job around it has no say.
+    /// Whether this stage or one around it was entered by [`cancelled_only_when`]. If so,
+    /// cancelling the job around them does not make [`is_cancelled`] true.
     is_apart: bool,
 }
 
@@ -144,14 +146,14 @@ pub fn cancelled_when<R>(when: &(dyn Fn() -> bool + Sync), f: impl FnOnce() -> R
     enter_stage(when, false, f)
 }
 
-/// Calls `f`, a part of a stream that is nothing to the code that it runs inside, and in which
-/// [`is_cancelled`] asks `when` alone.
+/// Calls `f`, a part of a stream that is independent of the job or the stage that happens to run
+/// it. Inside `f`, [`is_cancelled`] asks `when` alone.
 #[inline]
 pub fn cancelled_only_when<R>(when: &(dyn Fn() -> bool + Sync), f: impl FnOnce() -> R) -> R {
     enter_stage(when, true, f)
 }
 
-/// Whether the thread is inside either of those two calls.
+/// Whether the thread is inside [`cancelled_when`] or [`cancelled_only_when`].
 #[inline]
 pub fn is_in_stage() -> bool {
     with(|frame| frame.is_some_and(|frame| frame.stage.is_some()))
@@ -193,14 +195,15 @@ pub(crate) fn limited_jobs(scheduler: usize, queue: usize) -> usize {
     })
 }
 
-/// All that a thread was in the middle of at some moment, for a thief that does a part of its work.
+/// What a thread was doing at some moment: its frame, and the sections that it had entered. An
+/// offer records this, so that a thief can run the work as a part of the same job.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) struct Caller {
+pub(crate) struct Activity {
     frame: *const (),
     sections: Sections,
 }
 
-impl Caller {
+impl Activity {
     pub(crate) const NOBODY: Self = Self {
         frame: ptr::null(),
         sections: Sections::NONE,
@@ -216,7 +219,8 @@ impl Caller {
 
     /// # Safety
     ///
-    /// Its thread stays in the middle of all that for `'a`, and got there before this call.
+    /// The thread that this was taken from stays inside that frame and those sections for `'a`, and
+    /// entered them before this call.
     unsafe fn frame<'a>(self) -> Option<&'a Frame<'a>> {
         // SAFETY: the caller's promise. Frames never change, and a thief does not use their `Identity`.
         unsafe { self.frame.cast::<Frame<'a>>().as_ref() }
@@ -231,8 +235,9 @@ impl Caller {
         home.is_some_and(|(home, _)| ptr::eq(home, pool))
     }
 
-    /// Calls `f`, which does not unwind, as a part of the caller's job, or else as work for `pool`. So it is
-    /// cancelled with that job, and may wait for just what the caller may.
+    /// Calls `f`, which does not unwind, as a part of the job that this activity belongs to, or
+    /// else as work for `pool`. So `f` is cancelled with that job, and may wait for just what that
+    /// job may.
     ///
     /// # Safety
     ///
@@ -249,7 +254,8 @@ impl Caller {
             })
         };
         let in_task = || match theirs.and_then(|theirs| theirs.home) {
-            // That worker will wait for this thread, which so must not wait for its pool, or for room there.
+            // The work comes from a worker of `home`, which will wait for this thread. So this
+            // thread must not wait for that pool to be idle, or for room in it.
             Some((home, _)) if !home.is_worker() => home.on_caller.enter(in_frame),
             _ => in_frame(),
         };

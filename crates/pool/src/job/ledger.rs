@@ -1,14 +1,14 @@
 //! What every job of a pool needs: the counts of their ends, the handlers, and the pool's phase.
 //!
-//! Only four things are counted: jobs accepted (by the scheduler), started, completed and dropped.
-//! `queued` and `running` are differences, so they do not depend on where a job is kept. Each
-//! worker has counters of its own: one that all of them wrote would cost more than a task.
+//! A job is counted when it is accepted (by the scheduler), when it starts, and when it completes
+//! or is dropped. `queued` and `running` are differences of those counts, so they do not depend on
+//! where a job is kept. Each worker has counters of its own: one that all of them wrote would cost
+//! more than a task.
 //!
 //! Counts are raised with Release and read with Acquire, later stages first. A reader that sees a
 //! job completed therefore also sees it started and accepted, along with all that it submitted.
 
 use std::any::Any;
-use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::Duration;
@@ -19,7 +19,7 @@ use weir_queue::raw::sys::Process;
 use weir_queue::raw::{DropHandler, Drops, Section, contain};
 
 use super::spares::Spares;
-use super::{Capture, Captured, Job, KeyCounts, Task};
+use super::{Capture, Captured, Task};
 
 /// A user's panic handler.
 pub(crate) type PanicHandler = Box<dyn Fn(Box<dyn Any + Send>) + Send + Sync>;
@@ -39,9 +39,10 @@ pub(crate) enum Phase {
 /// The jobs that one worker, or all other threads together, have started and completed.
 #[derive(Default)]
 pub(crate) struct RunCounts {
-    started: AtomicU64,
-    completed: AtomicU64,
-    /// The nanoseconds spent on jobs, apart from a worker's present stretch of them.
+    pub(super) started: AtomicU64,
+    pub(super) completed: AtomicU64,
+    /// The nanoseconds spent on jobs, apart from the present *stretch*: the time since the worker
+    /// became busy, or since it last timed a job.
     ran: std::sync::atomic::AtomicU64,
     /// One more than the time at which that stretch began, or 0 while the worker is idle.
     busy_since: std::sync::atomic::AtomicU64,
@@ -53,7 +54,8 @@ impl RunCounts {
         self.started.load(Relaxed)
     }
 
-    /// For a worker: adds a stretch that took `nanos`, and begins the `next` at that time if there is one.
+    /// Adds a finished stretch of `nanos` to a worker's time. `next` is when the following stretch
+    /// begins, or `None` if the worker is now idle.
     pub(crate) fn end_stretch(&self, nanos: u64, next: Option<u64>) {
         self.busy_since
             .store(next.map_or(0, |now| now + 1), Relaxed);
@@ -76,11 +78,13 @@ pub(crate) struct Ledger {
     workers: Mutex<Vec<Arc<CachePadded<RunCounts>>>>,
     /// For jobs run by a submitter or a waiter. This and the next two are written often, by any
     /// thread, so each has a cache line to itself.
-    guests: CachePadded<RunCounts>,
+    pub(super) guests: CachePadded<RunCounts>,
     pub(crate) drops: CachePadded<Drops<Task>>,
     rejected: CachePadded<AtomicU64>,
     failed: AtomicU64,
-    /// Periodic tasks that were ended between two runs, and whose closures have been dropped.
+    /// How many periodic tasks were ended between two runs, and have had their closures dropped.
+    /// The scheduler counts each as withdrawn first, and the pool is not idle until this has caught
+    /// up.
     released: AtomicU64,
     /// The greatest [`busy`](Self::times) time that has been reported.
     busy: Mutex<Duration>,
@@ -117,7 +121,7 @@ impl Ledger {
         [Running, Draining, Stopping, Over][self.phase.load(Acquire)]
     }
 
-    /// Only the workers' orders do this, under their lock.
+    /// Sets the phase. The caller holds the lock of the workers' orders.
     pub(crate) fn set_phase(&self, phase: Phase) {
         self.phase.store(phase as usize, Release);
     }
@@ -197,80 +201,5 @@ impl Ledger {
             Some(handler) => handler(payload),
             None => drop(payload),
         });
-    }
-}
-
-/// A thread that runs a pool's jobs, and where it counts them.
-pub(crate) struct Runner<'a> {
-    pub(crate) ledger: &'a Ledger,
-    counts: &'a RunCounts,
-    /// It is a worker's own loop: nobody else writes `counts`, and it looks for another job next.
-    pub(crate) is_worker_loop: bool,
-    /// Set by a job whose end lets another of its group start. The worker's loop must see to that one.
-    pub(crate) has_freed_job: Cell<bool>,
-    /// Or else that other job itself, if it was plainly the next to start.
-    pub(crate) successor: Cell<Option<Job>>,
-    /// When the job that it is running started, if `target_wait` is timing that.
-    pub(crate) started_at: Cell<Option<u64>>,
-    /// Where it counts the job as well.
-    pub(super) key: Option<&'a KeyCounts>,
-}
-
-impl<'a> Runner<'a> {
-    /// For a worker's loop, with that worker's [counts](Ledger::counts_of).
-    pub(crate) fn worker(ledger: &'a Ledger, counts: &'a RunCounts) -> Self {
-        Self {
-            counts,
-            is_worker_loop: true,
-            ..Self::guest(ledger)
-        }
-    }
-
-    /// For a submitter or a waiter.
-    pub(crate) fn guest(ledger: &'a Ledger) -> Self {
-        Self {
-            ledger,
-            counts: &ledger.guests,
-            is_worker_loop: false,
-            has_freed_job: Cell::new(false),
-            successor: Cell::new(None),
-            started_at: Cell::new(None),
-            key: None,
-        }
-    }
-
-    /// For one job of a named key. It counts like a guest, so a worker's loop need not look for keys.
-    pub(crate) fn with_key(&self, key: &'a KeyCounts) -> Self {
-        Self {
-            counts: self.counts,
-            key: Some(key),
-            ..Self::guest(self.ledger)
-        }
-    }
-
-    /// How many jobs this worker has started, or else all guests have.
-    #[inline(always)]
-    pub(crate) fn started(&self) -> u64 {
-        self.counts.started()
-    }
-
-    #[inline(always)]
-    pub(super) fn count_started(&self) {
-        self.raise(&self.counts.started, |key| &key.started);
-    }
-
-    #[inline(always)]
-    pub(super) fn count_completed(&self) {
-        self.raise(&self.counts.completed, |key| &key.completed);
-    }
-
-    #[inline(always)]
-    fn raise(&self, count: &AtomicU64, of_key: fn(&KeyCounts) -> &std::sync::atomic::AtomicU64) {
-        if self.is_worker_loop {
-            count.store(count.load(Relaxed) + 1, Release);
-        } else {
-            KeyCounts::raise(self.key, of_key);
-            count.fetch_add(1, Release);
-        }
     }
 }

@@ -1,4 +1,4 @@
-//! Jobs, and what happens to one once it has left the scheduler. It imports no other room.
+//! Jobs, and what happens to one once it has left the scheduler. It imports no other layer.
 //!
 //! A *job* is some [`Work`] together with its [`Owner`], who hears how the work ended: a handle, a
 //! group, or nobody.
@@ -10,6 +10,7 @@
 //! | `carry` | What a submit captures, and how that is put around the work |
 //! | `protocol`, `error` | How every job is run or dropped, and counted; why one has no result |
 //! | `ledger`, `key_counts` | The pool's counts and handlers, and the counts of a named key |
+//! | `runner` | The state of a thread that is running jobs |
 //! | `locator` | Where a job waits |
 //! | `cancel`, `current` | Asking a job to stop, and what a running job can ask |
 
@@ -21,6 +22,7 @@ mod key_counts;
 mod ledger;
 mod locator;
 mod protocol;
+mod runner;
 mod spares;
 mod work;
 
@@ -37,9 +39,10 @@ use carry::Carried;
 pub(crate) use carry::{Capture, capture_with};
 pub use error::{Panic, TaskError};
 pub(crate) use key_counts::KeyCounts;
-pub(crate) use ledger::{Ledger, PanicHandler, Phase, RunCounts, Runner};
+pub(crate) use ledger::{Ledger, PanicHandler, Phase, RunCounts};
 pub(crate) use locator::Locator;
 pub(crate) use protocol::{Outcome, Owner, Receipt};
+pub(crate) use runner::Runner;
 pub(crate) use work::{Boxed, is_large};
 pub use work::{Dropped, Task, Work, downcast};
 
@@ -64,14 +67,15 @@ struct VTable {
 pub(crate) struct Facts<'a> {
     pub(crate) sub_queue: Option<usize>,
     pub(crate) locator: Option<&'a Locator>,
-    /// If not, it will be dropped when its turn comes.
+    /// Whether the owner still wants the job to run. If not, it will be dropped in place of
+    /// starting.
     pub(crate) is_wanted: bool,
 }
 
 /// Any work and its owner, in four words.
 ///
-/// It has no destructor: a job is made only once it is accepted, and must then be run or discarded
-/// with the ledger that it was made with. None of those calls unwinds.
+/// It has no destructor: a job is made only once its submit can no longer be refused, and must then
+/// be run or discarded with the ledger that it was made with. None of those calls unwinds.
 #[must_use]
 #[repr(C)]
 pub(crate) struct Job {

@@ -20,21 +20,22 @@ use super::offer::Offer;
 /// How many of an offer's ancestors hear of it. Those further up find it only if they are searching.
 const ANCESTORS_NOTIFIED: usize = 8;
 
-/// Less work than this is not worth moving to another core. A thief that has had less leaves the next
-/// offer to its owner for the difference, so it stops stealing from forks that are all so short.
+/// Less work than this is not worth moving to another core. A thief whose last offer took less
+/// waits for the difference before it steals again. The owner of a fork that short finishes
+/// meanwhile, so such forks stop being stolen.
 const WORTH_STEALING: Duration = Duration::from_micros(3);
 
 pub(super) struct Deque {
     shared: CachePadded<Shared>,
     /// Acquire pairs with Release, which orders one owner before the next.
     is_claimed: CachePadded<AtomicBool>,
-    /// Has the owner while it waits for thieves.
+    /// The list on which the owner waits for its thieves.
     pub(super) owner: WaitList,
 }
 
 /// What a searching thread reads, on one cache line.
 struct Shared {
-    /// Those that want a thief, the oldest first.
+    /// The offers that want a thief, the oldest first.
     offers: Mutex<VecDeque<NonNull<Offer>>>,
     /// How many thieves they want in all, and how often that has risen from 0. Both are changed under the
     /// lock. Without it they are hints, which the wait lists' fences order, so Relaxed.
@@ -43,7 +44,8 @@ struct Shared {
     /// The deque is *short* while it wants fewer thieves than this. It is the number of workers at first and
     /// after a steal, so that all can begin at once. It is 1 after an offer has found no thief. A hint.
     enough: std::sync::atomic::AtomicUsize,
-    /// Whether the owner takes it not to be short. Used under the lock, so Relaxed.
+    /// Whether the owner believes that the deque is not short, and so must be told when it is. It
+    /// is used under the lock, so Relaxed.
     is_supplied: std::sync::atomic::AtomicBool,
     /// The pool's next deque.
     next: *mut Deque,
@@ -64,6 +66,7 @@ impl Drop for Claim<'_> {
 }
 
 impl Deque {
+    /// Makes an empty deque, to go before `next` in the pool's list.
     pub(super) fn before(next: *mut Self) -> Self {
         Self {
             shared: CachePadded::new(Shared {
@@ -98,11 +101,12 @@ impl Deque {
         self.shared.refills.load(Relaxed)
     }
 
+    /// Sets how many thieves the offers must want for the deque not to be short.
     pub(super) fn expect_thieves(&self, count: usize) {
         self.shared.enough.store(count, Relaxed);
     }
 
-    /// Only under the lock.
+    /// Sets how many thieves the offers want in all. The caller holds the lock.
     fn set_wanted(&self, wanted: usize) {
         if self.wanted() == 0 {
             (self.shared.refills).store(self.refills().wrapping_add(1), Relaxed);
@@ -160,7 +164,8 @@ impl Deque {
     /// Wakes those who could steal a new offer. An idle worker will wake the next if there are more.
     fn announce(pool: &Offers, offer: &Offer) {
         pool.idle.notify(WaitList::URGENT, 1);
-        // That call has made the fence which these need.
+        // The ancestors' owners may be waiting for work too. `notify_owner` needs a fence before
+        // it, which the `notify` above has made.
         (offer.lineage().skip(1).take(ANCESTORS_NOTIFIED)).for_each(Offer::notify_owner);
     }
 
@@ -253,7 +258,7 @@ impl Stolen<'_> {
         let in_context = || Local::begin(offer.pool(), own, offer, run);
         let start = Instant::now();
         // SAFETY: the owner waits for this thief, and the deque's lock has ordered it before this.
-        self.is_finished = unsafe { offer.owner.caller.act_for(offer.pool().1, in_context) };
+        self.is_finished = unsafe { offer.owner.activity.act_for(offer.pool().1, in_context) };
         (Local::get().grace).set(WORTH_STEALING.saturating_sub(start.elapsed()));
     }
 }

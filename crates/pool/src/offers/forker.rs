@@ -18,13 +18,15 @@ use super::deque::{Deque, Stolen};
 use super::local::{Local, Pending};
 use super::offer::{Offer, Stealable, erase};
 use crate::job::Ledger;
-use crate::job::current::Caller;
+use crate::job::current::Activity;
 
-/// The process was forked while a thief had the work, which so cannot end in the child.
+/// The error of a wait in a forked child for work that a thief had. The child has no such thread,
+/// so the work can never end.
 pub(crate) struct Lost;
 
-/// Shows that the calling thread's innermost fork is of a pool that lasts for `'a`. It is good only in the
-/// call that got it. All its data is in the thread-local, so that a recursive function has none to save.
+/// Proof that the calling thread's innermost fork is on a pool that lasts for `'a`. It is valid
+/// only inside the call that got it. It has no fields: its data is in the thread-local, so that a
+/// recursive function need not save any on its stack.
 #[derive(Clone, Copy)]
 pub(crate) struct Forker<'a>(PhantomData<&'a Local>);
 
@@ -42,7 +44,7 @@ impl<'a> Forker<'a> {
         let forker = Self(PhantomData);
         let claim;
         let deque = match ptr::eq(context.offers, offers) {
-            true if context.caller == Caller::current() => return f(forker),
+            true if context.activity == Activity::current() => return f(forker),
             true => forker.deque(),
             false => {
                 claim = offers.claim();
@@ -192,9 +194,10 @@ impl<'a> Forker<'a> {
 /// Calls `wait`, which blocks until some of `pool`'s jobs have ended, on a thread that is none of its workers.
 /// Neither function may unwind.
 ///
-/// If this thread has a fork from one of those workers, that worker runs nothing unrelated until the fork has
-/// ended, and the pool may have no other. So it is offered `help`, which runs the jobs and returns when `wait`
-/// does, as it would have done had it kept the fork.
+/// If this thread has stolen a fork from one of those workers, that worker runs nothing unrelated
+/// until the fork has ended, and the pool may have no other worker to run the jobs. So this thread
+/// offers `help` to the pool's workers while it waits. `help` runs the jobs and returns when `wait`
+/// does, which is what the worker would have done had it kept the fork.
 pub(crate) fn wait_with_help<R>(
     pool: &Ledger,
     help: impl Fn() + Sync,

@@ -11,7 +11,7 @@ use super::Offers;
 use super::deque::Deque;
 use super::offer::{Offer, Stealable, erase};
 use crate::job::Ledger;
-use crate::job::current::Caller;
+use crate::job::current::Activity;
 
 /// An entry of a thread's list of pending halves. Nothing is written in it until it has to be.
 pub(super) struct Link {
@@ -61,16 +61,19 @@ impl<W: Stealable> Pending<W> {
     }
 }
 
+/// Where a thread's present list of pending halves belongs: its pool, its deque, and the work
+/// around it.
 #[derive(Clone, Copy)]
 pub(super) struct Context {
-    /// Whose forks the thread is inside, or null. The next two, and the list, are valid unless it is.
+    /// The pool on which the thread is forking, or null. `ledger`, `deque` and the thread's list
+    /// are valid unless this is null.
     pub(super) offers: *const Offers,
     pub(super) ledger: *const Ledger,
     pub(super) deque: *const Deque,
     /// The innermost stolen offer that the thread is inside, of any pool, or null.
     pub(super) parent: *const Offer,
     /// What the thread was doing when the list began, which lasts for as long as the list does.
-    pub(super) caller: Caller,
+    pub(super) activity: Activity,
 }
 
 pub(super) struct Local {
@@ -80,7 +83,8 @@ pub(super) struct Local {
     /// It is set only under the deque's lock, under which a thief clears it. It guards no data, so Relaxed.
     pub(super) supplied: AtomicPtr<Offers>,
     pub(super) context: Cell<Context>,
-    /// How long it leaves an offer to its owner before it steals it.
+    /// How long this thread waits before it next steals an offer, in case the owner is about to
+    /// take it back.
     pub(super) grace: Cell<Duration>,
     /// The end of the list, and of its offered part. Either may be the head.
     pub(super) newest: Cell<*const Link>,
@@ -96,7 +100,7 @@ impl Local {
                 ledger: ptr::null(),
                 deque: ptr::null(),
                 parent: ptr::null(),
-                caller: Caller::NOBODY,
+                activity: Activity::NOBODY,
             }),
             grace: Cell::new(Duration::ZERO),
             newest: Cell::new(ptr::null()),
@@ -140,7 +144,7 @@ impl Local {
             ledger,
             deque,
             parent,
-            caller: Caller::current(),
+            activity: Activity::current(),
         });
         local.newest.set(&head);
         local.last_offered.set(&head);
@@ -163,9 +167,10 @@ impl Drop for Restore {
     }
 }
 
-/// Has the thread's next fork look whether it is still doing what it was when its list began. Call it before
-/// a job or a handler, or the thieves of that one's forks could act for the code around it.
+/// Makes the thread's next fork check whether its [`Activity`] is still the one with which its list
+/// began. Call this before running a job or a handler. Otherwise the thieves of forks made in there
+/// would act for the code around it.
 #[inline]
-pub(crate) fn note_new_caller() {
+pub(crate) fn note_new_activity() {
     Local::get().supplied.store(ptr::null_mut(), Relaxed);
 }

@@ -46,7 +46,7 @@ use deque::Deque;
 pub(crate) use deque::{Claim, Stolen};
 pub(crate) use forker::{Forker, Lost, wait_with_help};
 use local::Local;
-pub(crate) use local::{Pending, note_new_caller};
+pub(crate) use local::{Pending, note_new_activity};
 use offer::Offer;
 pub(crate) use offer::Stealable;
 
@@ -127,8 +127,9 @@ impl Offers {
             let refills = (deque.wanted() > 0).then(|| deque.refills())?;
             // This also keeps a searching thread off the cache line that the owner is working on.
             spin_for(std::mem::take(&mut grace));
-            // If the deque has emptied meanwhile, any offer in it now has not had its grace. It is safe to
-            // pass that by, since it was made after this search began, and so has notified this thread.
+            // If the deque has emptied and refilled during that wait, its offers are too new to
+            // steal. Passing them by loses no wake-up: they were made after this search began, and
+            // so have notified this thread.
             (deque.wanted() > 0 && deque.refills() == refills).then(|| deque.steal(self, suits))?
         })
     }

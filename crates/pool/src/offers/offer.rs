@@ -19,15 +19,16 @@ pub(crate) trait Stealable: Sync {
     fn run(&self, number: usize, must_leave: &dyn Fn() -> bool) -> bool;
 }
 
-/// Drops the lifetime of some work, for which [`push`](super::Deque::push) has a rule in its place.
+/// Erases the lifetime of some work. The safety rule of [`push`](super::Deque::push) keeps the work
+/// alive instead.
 #[inline(always)]
 pub(super) fn erase<'a>(work: *const (dyn Stealable + 'a)) -> *const dyn Stealable {
     // SAFETY: nothing else differs.
     unsafe { std::mem::transmute(work) }
 }
 
-/// All its pointers are valid for as long as it is in a deque or has a thief, since its owner is then inside
-/// the call that made it.
+/// Work that other threads may steal. All its pointers are valid for as long as it is in a deque or
+/// has a thief, since its owner is then inside the call that made it.
 pub(super) struct Offer {
     pub(super) work: *const dyn Stealable,
     pub(super) owner: Context,
@@ -84,7 +85,7 @@ impl Offer {
 
     pub(super) fn nearest_from_worker_of(&self, pool: &Ledger) -> Option<&Self> {
         // SAFETY: see the type.
-        (self.lineage()).find(|offer| unsafe { offer.owner.caller.is_worker_of(pool) })
+        (self.lineage()).find(|offer| unsafe { offer.owner.activity.is_worker_of(pool) })
     }
 
     pub(super) fn wanted(&self) -> usize {

@@ -14,8 +14,11 @@ pub(super) struct Account {
     /// `None` for a group.
     pub(super) key: Option<u64>,
     pub(super) weight: u32,
-    /// What it has last added to [`Lists::weight`], and to the count of keyed or of held jobs.
+    /// What this account now contributes to [`Lists::weight`], so that a change can be applied as a
+    /// difference.
     counted_weight: u64,
+    /// The same for the count of the keys' waiting jobs, or for a group that of the lane's held
+    /// jobs.
     pub(super) counted_jobs: usize,
     pub(super) usage: Usage,
     /// The submitters that wait for room under its limit, once there are any.
@@ -26,7 +29,7 @@ pub(super) struct Account {
     pub(super) used: u128,
     /// The nanoseconds that its jobs take, or 0 if none has ended.
     pub(super) cost: u64,
-    /// How many have.
+    /// How many of its jobs have ended and been timed.
     pub(super) ended: u64,
     /// Whether it is among the keys that have a job that could start.
     pub(super) is_ready: bool,
@@ -34,7 +37,7 @@ pub(super) struct Account {
     pub(super) is_by_age: bool,
     /// A submit is using it, so it stays although it may be empty.
     pub(super) is_open: bool,
-    /// A key has both of these or neither.
+    /// The key's name and its own counts. A key has both or neither.
     pub(super) name: Option<String>,
     pub(super) counts: Option<Arc<KeyCounts>>,
 }

@@ -15,8 +15,9 @@ use weir_queue::raw::{Need, WaitList, nanos};
 use super::lists::Locked;
 use super::{FIXED_QUEUES, Lane, QueueId, Scheduler, Target};
 
-/// When a job leaves, the submitters of its own sub-queue are seen to, and in rotation those of this
-/// many others, whose limits may have risen. The rest go on when one of their own jobs leaves.
+/// When a job leaves a sub-queue, that one's blocked submitters are woken if there is room. So are
+/// those of this many other sub-queues, in rotation, whose limits may have risen. The rest are
+/// checked when one of their own jobs leaves.
 const OTHERS_PER_DEPARTURE: usize = 8;
 
 /// What a submitter is waiting for.
@@ -127,28 +128,30 @@ impl Locked<'_> {
     #[inline]
     pub(super) fn wake_blocked(&mut self, id: QueueId) {
         if !self.lists.blocked.is_empty() {
-            self.offer_room_around(id);
+            self.wake_blocked_around(id);
         }
     }
 
     #[inline(never)]
-    fn offer_room_around(&mut self, id: QueueId) {
-        self.offer_room(id);
+    fn wake_blocked_around(&mut self, id: QueueId) {
+        self.wake_if_room(id);
         self.key_of(id)
             .filter(|&key| key != id)
-            .inspect(|&key| self.offer_room(key));
+            .inspect(|&key| self.wake_if_room(key));
         for _ in 0..self.lists.blocked.len().min(OTHERS_PER_DEPARTURE) {
             let Some(&other) = self.lists.blocked.front() else {
                 break;
             };
             self.lists.blocked.rotate_left(1);
             if other != id {
-                self.offer_room(other);
+                self.wake_if_room(other);
             }
         }
     }
 
-    fn offer_room(&mut self, id: QueueId) {
+    /// Wakes one of the submitters that are blocked on `id`, if it has room. Frees its wait list if
+    /// nobody uses that any more.
+    fn wake_if_room(&mut self, id: QueueId) {
         let account = self.lists.queues[id].account.as_ref();
         let Some(list) = account.and_then(|account| account.blocked.as_ref()) else {
             return;

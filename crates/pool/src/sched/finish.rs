@@ -69,7 +69,8 @@ impl Scheduler {
             runner.has_freed_job.set(true);
             locked.file(id);
             if has_account {
-                // But the lane's room has changed, and a submitter that saw room it cannot have would spin.
+                // A group that has an account must publish all the same, because the lane's room
+                // has changed. Otherwise a submitter would see room that it cannot have, and spin.
                 locked.publish(Lane::Normal);
             }
         } else if frees_a_job || has_account {
@@ -93,8 +94,9 @@ impl Scheduler {
         locked.publish(Lane::Normal);
     }
 
-    /// The same for a worker, or for one that [has freed a job](Runner::has_freed_job). It gets the next
-    /// listed job if that is plainly its to take. Whatever else can start is left to all workers.
+    /// Takes note of a job's end for a worker, or of its [having freed a
+    /// job](Runner::has_freed_job). Under the same hold of the lock it takes the next listed job,
+    /// if nothing else could come first. If more can start, another worker is woken.
     pub(crate) fn finish_and_pop(
         &self,
         ended: Option<Ended>,

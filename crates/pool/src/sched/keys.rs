@@ -31,30 +31,33 @@ pub(super) const KEY_ZERO: QueueId = FIXED_QUEUES;
 /// The sub-queues with a lower number are kept for the next key when theirs has gone, so that a
 /// pool of the default capacity allocates nothing for a key.
 const REUSED: QueueId = KEY_ZERO + 1024 + KEPT;
-/// The room for jobs that such a sub-queue keeps.
+/// The capacity, in jobs, that such a sub-queue keeps.
 const KEPT_JOBS: usize = 4;
 
-/// The cost of this many keys is remembered after they have gone, if it took this many jobs to measure
-/// and was this many times the usual. Otherwise each burst of such a key would be admitted as cheap.
+/// The cost of this many *costly* keys is remembered after they have gone. Otherwise each burst of
+/// such a key would be admitted as cheap.
 const COSTLY_KEYS: usize = 64;
+/// A key is costly only once this many of its jobs have been timed.
 const COSTLY_JOBS: u64 = 4;
+/// A key is costly if its jobs take more than this many times the pool's usual cost.
 const COSTLY: u64 = 2;
 
 /// The clock counts in this fraction of a nanosecond, so that a large weight leaves something to charge.
 const FRACTION_BITS: u32 = 8;
 /// A key's rank leaves out this many of the last bits of its time, which is at most a microsecond's work.
 const ROUNDED_BITS: u32 = 10 + FRACTION_BITS;
-/// A job's time is this part of its key's usual cost.
+/// A cost is a moving average of jobs' times, over about this many jobs.
 const JOBS_PER_COST: u64 = 8;
-/// The longest job is forgotten over this many, and the cost that is usual in the long run over this many.
+/// [`Keys::longest`] decays over about this many jobs.
 const JOBS_PER_LONGEST: u64 = 256;
+/// [`Keys::usual`] is a moving average over about this many jobs.
 const JOBS_PER_USUAL: u64 = 1024;
 
 /// A running job's claim on its key, to be [given back](Locked::give_back) when it ends.
 #[derive(Clone, Copy)]
 pub(crate) struct Permit {
     pub(super) queue: QueueId,
-    /// In nanoseconds.
+    /// The nanoseconds that its key was charged when the job started.
     charged: u64,
     /// Its key had no other job waiting when it started.
     was_last: bool,
@@ -64,7 +67,9 @@ pub(crate) struct Permit {
 }
 
 impl Scheduler {
-    /// Calls `job`, which has this permit, so that a wait inside it can tell that it is in its own way.
+    /// Calls `job`, which has this permit. If its key has a limit, the thread notes that it holds
+    /// the permit, so that a wait inside `job` for a later job of the same key can report a
+    /// deadlock.
     #[inline]
     pub(crate) fn with_permit(&self, permit: Option<Permit>, job: impl FnOnce()) {
         match permit.filter(|permit| permit.is_limited) {
@@ -85,9 +90,10 @@ pub(super) struct Keys {
     limit: Option<usize>,
     /// The keys that have a job that could start.
     pub(super) ready: ByUse,
-    /// Those other than key 0 that have a job that may be dropped, if the pool needs to know the oldest.
+    /// The keys other than 0 that have a job that may be dropped, oldest job first. It is `None`
+    /// unless the pool needs to find that job.
     pub(super) by_age: Option<ByAge>,
-    /// How many jobs those have waiting.
+    /// How many jobs the keys other than 0 have waiting.
     pub(super) waiting: usize,
     /// A key that stays ready while its only job is evicted for its next. If it lost its turn each
     /// time, a flood with a limit of one would never start a job.
@@ -252,6 +258,8 @@ impl Locked<'_> {
         let (clock, longest, account) = (lists.keys.clock, lists.keys.longest, lists.account(id));
         match (std::mem::replace(&mut account.is_ready, is_ready), is_ready) {
             (false, true) => {
+                // A key that becomes ready catches up with the clock. If it had jobs waiting, its
+                // limit held it back, and it may stay behind by up to one long job.
                 let was_held = account.counted_jobs > 0;
                 let owed = if was_held { on_clock(longest, 1) } else { 0 };
                 account.used = account.used.max(clock.saturating_sub(owed));

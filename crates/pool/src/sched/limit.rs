@@ -41,9 +41,10 @@ impl Limits {
 /// Why there is no room for a job.
 #[derive(Clone, Copy)]
 pub(super) struct Shortage {
-    /// The sub-queue whose own limit it is, unless it is the lane's.
+    /// The sub-queue whose own limit has been reached, or `None` if the limit is the lane's.
     pub(super) own: Option<QueueId>,
-    /// Whether the limit is on slots, so that a job that cannot start counts too.
+    /// Whether the limit comes from the capacity, and not from `target_wait`. Jobs that cannot
+    /// start yet then count too.
     pub(super) is_of_slots: bool,
     /// How many jobs would have to leave.
     pub(super) excess: usize,
@@ -87,12 +88,16 @@ impl Locked<'_> {
         if !sched.is_steered() && !sched.is_fair {
             return of_slots;
         }
+        // The narrowest limit is reported first: the sub-queue's own, then that of key 0 for a job
+        // that has no key, then the capacity, and last the lane's limit.
         let key = self.key_of(to.queue);
         let own = self.own_shortage(to.queue);
         let own = own.or_else(|| self.own_shortage(key.filter(|&key| key != to.queue)?));
         own.or(of_slots).or_else(|| {
             let queue = &self.lists.queues[to.queue];
             let is_ready = key.is_some_and(|key| self.lists.account_is_ready(key));
+            // The lane's limit only keeps out a job that it would count. That leaves out one that
+            // its sub-queue will hold back, and one whose key is counted already.
             let adds_to_count = queue.len() < queue.headroom() && !is_ready;
             let len = in_ring + self.listed_under_limit(to.lane);
             Shortage::of(None, false, len, limit).filter(|_| adds_to_count)

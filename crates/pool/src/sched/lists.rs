@@ -248,8 +248,9 @@ impl Locked<'_> {
         });
         lists.arrivals += 1;
         lists.lanes[lane as usize].len += 1;
-        // If the lane had a job that could start, a worker has been woken for that, and will wake the
-        // next. An elastic pool's grower does not pass on, so whoever is listed is woken too.
+        // If the lane already had a job that could start, a worker has been woken for that one, and
+        // will wake the next. An elastic pool's grower passes no wake-up on, so we also wake a
+        // worker whenever one is on the idle list and none is searching.
         self.wake.worker |= queue.headroom() > 0
             && (sched.barrier(lane) == NO_BARRIER || sched.idle.is_due(WaitList::URGENT));
         job_id
@@ -266,7 +267,8 @@ impl Locked<'_> {
         ring.raise_peak(len);
         listed.len -= 1;
         if let Some(limit) = self.sched.limit(lane) {
-            // While every submitter comes to the lock, one can be going to sleep only on a full lane.
+            // While the ring is suspended every submitter comes to the lock, so one can be about to
+            // sleep only if the lane is full. Otherwise one may be at any time.
             let may_be_full = len >= limit || listed.suspended_at.is_none();
             self.wake.room[lane as usize] |= may_be_full || ring.senders().is_due(WaitList::URGENT);
         }
@@ -326,7 +328,8 @@ impl Locked<'_> {
         }
     }
 
-    /// Shows the threads that do not lock what is listed in a lane.
+    /// Updates what threads read about a lane without the lock: its barrier, its number of listed
+    /// jobs, and the limit of its ring.
     #[inline]
     pub(super) fn publish(&mut self, lane: Lane) {
         let sched = self.sched;

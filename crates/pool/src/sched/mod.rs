@@ -7,9 +7,10 @@
 //! job leave, and any number of *sub-queues* under the scheduler's one lock, from which any job can
 //! be removed at once. Each group has a sub-queue, and each lane has two of its own.
 //!
-//! Most jobs need nothing but their turn, and go through the ring. A job is *listed* in a sub-queue
-//! from the start if its group has a limit, or if it is likely to leave early. To take any other job
-//! out of turn, the scheduler first *unloads* the ring, up to that job, into the sub-queues.
+//! Most jobs only wait until they are the oldest, and go through the ring. A job is *listed* in a
+//! sub-queue from the start if its group has a limit, if it is likely to leave early, if it is in
+//! the lane for turns, or if the pool is fair or has a `max_wait`. To take any other job out of
+//! order, the scheduler first *unloads* the ring, up to that job, into the sub-queues.
 //!
 //! # One capacity
 //!
@@ -114,7 +115,8 @@ pub(crate) struct Discipline {
     pub(crate) carries: bool,
 }
 
-/// Names a sub-queue. That of a lane's own is the lane's number.
+/// The index of a sub-queue. A lane's own sub-queue, for listed jobs that have no group or key, has
+/// the lane's number.
 pub(crate) type QueueId = usize;
 
 /// The sub-queue of the inner lane to which timers go when they are due.
@@ -128,7 +130,7 @@ const fn unloaded_queue(lane: Lane) -> QueueId {
 /// The sub-queues that every pool has. Those of groups and keys come after them.
 const FIXED_QUEUES: usize = 2 * LANES + 1;
 
-/// The room that a list keeps after it has emptied, in entries or sub-queues.
+/// The capacity that a collection keeps after it has emptied, in entries or sub-queues.
 const KEPT: usize = 64;
 
 /// The barrier of a lane in which no listed job can start.
@@ -284,7 +286,8 @@ impl Scheduler {
         through_rings + self.totals.accepted.load(Acquire)
     }
 
-    /// How many jobs have ended or have yet to: the accepted ones, and withdrawn periodic tasks.
+    /// How many ends the ledger must count for the pool to be idle: one for each accepted job, and
+    /// one for each periodic task that was withdrawn between two runs.
     pub(crate) fn owed(&self) -> u64 {
         self.accepted() + self.totals.withdrawn.load(Acquire)
     }

@@ -121,12 +121,14 @@ impl Scheduler {
         }
     }
 
-    /// The time, if a key may have to be told how long its submitter waits for room in the lane.
+    /// Called when a submitter begins to wait for room in a lane. Returns the time for
+    /// [`end_lane_wait`](Self::end_lane_wait), unless no key has a name.
     pub(crate) fn begin_lane_wait(&self) -> Option<u64> {
         self.has_names.load(Relaxed).then(|| self.now())
     }
 
-    /// The lane's wait list keeps that time only for all keys together.
+    /// Adds the time that a submitter has waited to its key's counts. The lane's wait list keeps
+    /// that time only for all keys together.
     pub(crate) fn end_lane_wait(&self, to: Target<'_>, since: Option<u64>) {
         if let Some(since) = since {
             self.count_for_key(to, self.now().saturating_sub(since), |key| &key.blocked);

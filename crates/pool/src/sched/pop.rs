@@ -31,10 +31,12 @@ pub(crate) struct Next {
     pub(crate) waited: u64,
     /// Its key or its group is charged for its time, so it must be timed.
     pub(crate) is_charged: bool,
-    /// It leaves jobs that its group's limit holds back, in a pool with `target_wait` and no keys.
+    /// Whether its group's limit holds other jobs back as this one starts. It is set only in a pool
+    /// that has a `target_wait` and is not fair.
     pub(crate) was_held: bool,
     pub(crate) permit: Option<Permit>,
-    /// When the worker's last job ended, if it got this one in reporting that.
+    /// When the worker's previous job ended, if the worker got this job in the call that reported
+    /// that end. That time can serve as this job's start.
     pub(crate) follows: Option<u64>,
     /// Why it must be dropped instead.
     pub(crate) reason_to_drop: Option<DropReason>,
@@ -219,7 +221,8 @@ impl Scheduler {
         let lists = &self.lock().lists;
         let in_rings: usize = self.lanes().map(|lane| self.ring(lane).len()).sum();
         let ready = lists.lanes.iter().flat_map(|lane| lane.ready.iter());
-        // Each of them has at least one, apart from the one of key 0.
+        // Every ready sub-queue but that of key 0 has a job that could start, so `count + 2` of
+        // them are enough to decide.
         let enough = ready
             .chain(lists.keys.ready.iter(&lists.queues))
             .take(count + 2);

@@ -34,9 +34,9 @@ pub(crate) struct Target<'a> {
     pub(crate) locator: Option<&'a Locator>,
     /// No limit applies.
     pub(super) is_beyond_limit: bool,
-    /// `Full` need not be exact, since its submitter will only wait and try again. Measuring a ring
-    /// that is nearly full would take from the workers the cache line that they write for every job.
-    pub(crate) is_patient: bool,
+    /// The submitter will wait and try again, so `Full` need not be exact. Measuring a ring that is
+    /// nearly full would take from the workers the cache line that they write for every job.
+    pub(crate) will_retry: bool,
     /// It comes from a task, and so is accepted during a drain.
     pub(crate) is_late: bool,
 }
@@ -123,7 +123,7 @@ impl Scheduler {
         if self.is_for_ring(to) {
             match self.put(to, jobs) {
                 Ok(()) => return Ok(()),
-                Err(Miss::NotYet) if to.is_patient || ring.room() == 0 => {
+                Err(Miss::NotYet) if to.will_retry || ring.room() == 0 => {
                     return Err(Refusal::Full);
                 }
                 // A worker has made room since.
@@ -220,13 +220,13 @@ impl Scheduler {
     }
 
     /// Accepts a job without queueing it, for a caller that will drop it for this reason.
-    pub(crate) fn accept(
+    pub(crate) fn accept_to_drop(
         &self,
         to: Target<'_>,
         jobs: &mut dyn Jobs,
         reason: DropReason,
     ) -> Result<Job, Refusal> {
-        self.enter(to, |locked, to| Ok(locked.accept(to, jobs, reason)))
+        self.enter(to, |locked, to| Ok(locked.accept_to_drop(to, jobs, reason)))
     }
 
     /// Accepts a job for a caller that will run one. For a key, or a group with a limit, that is the
@@ -283,10 +283,12 @@ impl Locked<'_> {
             // If the ring has moved on, a worker has taken that job and so made room.
             if evicted.is_none() && ring.taken() == oldest {
                 // Either it is being written, or all that are in the way are due timers.
-                let drop_new = || Some(self.accept(to, jobs, DropReason::Overflow));
+                let drop_new = || Some(self.accept_to_drop(to, jobs, DropReason::Overflow));
                 return ring.is_empty().then(drop_new).ok_or(Refusal::Full);
             }
-            // A job for a job is all that can be done if the next one has only taken its place.
+            // If the eviction has reduced the excess and there is still no room, the limit was
+            // lowered, and the caller must evict again. If it has not reduced the excess, another
+            // job has just come to count in its place, and the new job goes in for the evicted one.
             let is_nearer = |now: Shortage| now.excess < shortage.excess;
             if evicted.is_some() && self.shortage(to).is_some_and(is_nearer) {
                 return Ok(evicted);
@@ -296,7 +298,7 @@ impl Locked<'_> {
         Ok(evicted)
     }
 
-    fn accept(&mut self, to: Target<'_>, jobs: &mut dyn Jobs, reason: DropReason) -> Job {
+    fn accept_to_drop(&mut self, to: Target<'_>, jobs: &mut dyn Jobs, reason: DropReason) -> Job {
         self.count_accepted(to.queue);
         self.count_dropped(to.queue, reason);
         jobs.supply()
@@ -313,7 +315,8 @@ impl Locked<'_> {
             self.wake.worker = true;
             return;
         }
-        // Any job may get here: it is beyond the limit, or a preempted worker still has its slot.
+        // Even a job that was meant for the ring may have to be listed: it may be beyond the limit,
+        // or a preempted worker may not have emptied its slot yet.
         if sched.may_use_ring(to) && to.queue != to.lane as usize {
             // The group's older jobs must not be unloaded into its sub-queue behind this one. Only
             // those that a preempted submitter keeps out of reach still can be.

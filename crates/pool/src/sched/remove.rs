@@ -1,4 +1,4 @@
-//! The ways out of the scheduler other than a worker's turn: by name, by age, and at a shutdown.
+//! The ways out of the scheduler other than a worker's turn: by locator, by age, and at a shutdown.
 
 use std::time::{Duration, Instant};
 
@@ -48,8 +48,9 @@ impl Scheduler {
         (queue == DUE).then(|| locked.withdraw(id))?
     }
 
-    /// Takes a job out to be run by its waiter. Of a serial key it takes the first job, which
-    /// the other cannot start before. Also returns whether it is the one that was asked for.
+    /// Takes a job out to be run by its waiter. If its key has a limit of one, this takes the key's
+    /// first job instead, since the wanted one cannot start before that. Also returns whether the
+    /// job is the one that was asked for.
     pub(crate) fn take(&self, locator: &Locator) -> Result<(Next, bool), NotNow> {
         let (mut locked, mut queue, mut id) = self.locate(locator).ok_or(NotNow::Gone)?;
         if queue == DUE {
@@ -165,6 +166,8 @@ impl Locked<'_> {
     /// the serial `oldest`.
     pub(super) fn evict(&mut self, lane: Lane, shortage: Shortage, oldest: u64) -> Option<Job> {
         let (lists, is_fair) = (&mut *self.lists, self.sched.is_fair);
+        // Find the oldest listed job that counts against the limit that was reached. Key 0's jobs
+        // are not in its own sub-queue, but in all those that have no key.
         let listed = match (shortage.own, shortage.is_of_slots) {
             (Some(KEY_ZERO), true) if is_fair => lists.oldest_without_key(lane),
             (Some(KEY_ZERO), false) if is_fair => lists.oldest_ready(lane),
@@ -172,6 +175,7 @@ impl Locked<'_> {
             (None, false) if !is_fair => lists.oldest_ready(lane),
             (None, _) => lists.oldest(lane),
         };
+        // Under the lane's limit or its capacity, the ring's first job goes instead if it is older.
         match listed.filter(|(_, entry)| shortage.own.is_some() || entry.position() <= oldest) {
             Some((id, _)) => {
                 let queue = &self.lists.queues[id];

@@ -25,7 +25,8 @@ pub(super) struct Steering {
     pace: Pace,
     /// By lane.
     usage: [Usage; LANES],
-    /// Of the groups' jobs that had others held behind them, which are no part of their lane's.
+    /// The service of groups' jobs that had others held back behind them. It is kept apart from
+    /// their lane's usage.
     held: Usage,
     workers: usize,
     busy: usize,
@@ -55,21 +56,23 @@ impl Steering {
 
     /// The limit of an outer lane.
     fn limit_of(&mut self, lane: Lane) -> usize {
+        // Each measure is a pair: the rate at which jobs end, and how many workers they keep busy.
         let measure = |usage| self.pace.rate_and_consumers(usage);
         let [_, (_, turns), high, low, mut normal] = self.usage.each_ref().map(measure);
         let held = measure(&self.held);
         normal = (normal.0 + held.0, normal.1 + held.1);
-        // Turns give up all but half of what they and the tasks use together.
+        // `free` is how many more workers the lane could get. Turns share workers equally with
+        // tasks, so they would give up whatever they use above half of what the two use together.
         let mut free = self.pace.spare() + (turns - high.1 - normal.1 - low.1).max(0.0) / 2.0;
-        let (lanes, place) = match lane {
+        let (lanes, index) = match lane {
             Lane::High => ([high, normal, low], 0),
             Lane::Normal => ([high, normal, low], 1),
             _ => ([high, normal, low], 2),
         };
         // A lower lane gives up all but the jobs that keep it from being starved.
         let kept =
-            lanes[..=place].iter().map(|(rate, _)| rate).sum::<f64>() / f64::from(MOST_PASSES);
-        for &(rate, workers) in lanes[place + 1..].iter().filter(|(rate, _)| *rate > kept) {
+            lanes[..=index].iter().map(|(rate, _)| rate).sum::<f64>() / f64::from(MOST_PASSES);
+        for &(rate, workers) in lanes[index + 1..].iter().filter(|(rate, _)| *rate > kept) {
             free += workers * (1.0 - kept / rate);
         }
         let mut least = 0.0;
@@ -77,7 +80,7 @@ impl Steering {
             (self.free, self.available) = (free, free + normal.1);
             least = held.1 / self.mean_weight.max(1.0);
         }
-        let ahead = lanes[..place]
+        let ahead = lanes[..index]
             .iter()
             .map(|(_, workers)| workers)
             .sum::<f64>();
@@ -189,7 +192,9 @@ impl Locked<'_> {
         }
     }
 
-    /// Adds to the weight of accounts that of the normal lane's other jobs, which a fair pool has in key 0.
+    /// The total weight that competes for the normal lane. It is `of_accounts`, plus one if jobs
+    /// without an account are waiting. In a fair pool those belong to key 0, and are counted
+    /// already.
     fn active_weight(&self, of_accounts: u64) -> f64 {
         let lane = Lane::Normal;
         let has_others =

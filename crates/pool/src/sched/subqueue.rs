@@ -11,7 +11,8 @@ use crate::job::Job;
 /// ring before it. The low half orders those that have the same position.
 pub(super) type Age = u128;
 
-/// `arrival` is how many jobs had been listed before it, or else [`UNLOADED`].
+/// The age of a job at `position`. `arrival` is how many jobs had been listed before it, or else
+/// [`UNLOADED`].
 pub(super) fn age(position: u64, arrival: u64) -> Age {
     Age::from(position) << 64 | Age::from(arrival)
 }
@@ -47,7 +48,7 @@ pub(super) struct SubQueue {
     pub(super) expires: bool,
     /// Neither end is a gap, and gaps are never more than half of them.
     entries: VecDeque<Entry>,
-    /// The room for entries that it keeps however short it gets.
+    /// The capacity that `entries` keeps however short it gets.
     kept: usize,
     /// The entries that are not gaps.
     len: usize,
@@ -61,8 +62,9 @@ pub(super) struct SubQueue {
     pub(super) links: Links,
     /// If it has a limit of its own on waiting jobs.
     pub(super) account: Option<Box<Account>>,
-    /// The most jobs that may run at once. If there is such a limit, or it is a key's, how many do.
+    /// The most jobs that may run at once.
     pub(super) limit: Option<usize>,
+    /// How many of its jobs are running. This is kept only if it has a limit or is a key's.
     pub(super) running: usize,
 }
 

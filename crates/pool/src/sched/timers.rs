@@ -2,8 +2,9 @@
 //! are accepted when they move to the [`DUE`] sub-queue. In a fair pool each moves to the end of its
 //! key's instead, and gets a new id there.
 //!
-//! Any other job's id is the time at which it is due, in nanoseconds, and so it needs no new one when it
-//! moves. The time is put off by a nanosecond or so if need be, so that ids rise along that sub-queue.
+//! A delayed job's id is the time at which it is due, in nanoseconds, and it keeps that id in the
+//! `DUE` sub-queue. The time is put off by a nanosecond or so if need be, so that ids are unique
+//! and rise along that sub-queue.
 
 use std::collections::BTreeMap;
 use std::task::Waker;

@@ -22,8 +22,9 @@ impl Locked<'_> {
         }
         // Each job that leaves the ring looks like room there, until the lower limit is published.
         self.suspend(lane);
-        // Nor may a worker take the job behind one that is on its way. Having seen that one gone, it
-        // also sees this, and comes to the lock.
+        // A worker must not take a job from the ring while an older one is on its way to a
+        // sub-queue. One that sees the older job gone also sees this barrier, and comes to the
+        // lock.
         sched.barriers[lane as usize].store(0, Release);
         while let Some(evicted) = ring.evict_if(&|serial| serial < end) {
             let id = (evicted.item.facts().sub_queue).unwrap_or(unloaded_queue(lane));

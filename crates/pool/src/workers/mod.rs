@@ -2,7 +2,7 @@
 //!
 //! | File | Holds |
 //! |---|---|
-//! | `mod` | [`Core`], which joins the rooms below to the threads, and ends the jobs that leave them |
+//! | `mod` | [`Core`], which joins the layers below to the threads, and ends the jobs that leave them |
 //! | `orders` | What the workers are to do: the size, the pause, the phase |
 //! | `worker`, `timing` | One worker's life, and how it runs and measures a job |
 //! | `sizing`, `setup` | Starting and retiring workers, and the users' hooks at those times |
@@ -27,7 +27,7 @@ use weir_queue::{DropReason, Overflow};
 
 use crate::error::Error;
 use crate::job::{Job, Ledger, Locator, Phase, Runner};
-use crate::offers::{Offers, note_new_caller};
+use crate::offers::{Offers, note_new_activity};
 use crate::sched::{Discipline, Next, Scheduler, Target};
 use orders::Workers;
 pub(crate) use setup::{MIN_STACK_SIZE, Setup};
@@ -146,14 +146,14 @@ impl Core {
 
     /// Runs a job on a submitter or a waiter.
     pub(crate) fn run_as_guest(&self, next: Next) {
-        note_new_caller();
+        note_new_activity();
         self.run_and_finish(next, &Runner::guest(&self.ledger), None);
         self.check_idle();
     }
 
     /// Drops an accepted job that has left the scheduler.
     pub(crate) fn discard(&self, job: Job, reason: DropReason) {
-        note_new_caller();
+        note_new_activity();
         job.discard(&self.ledger, reason, true);
         self.check_idle();
     }
@@ -164,7 +164,7 @@ impl Core {
         let Some((job, is_accepted)) = removed.flatten() else {
             return false;
         };
-        note_new_caller();
+        note_new_activity();
         job.discard(&self.ledger, DropReason::Cancelled, is_accepted);
         self.check_idle();
         true

@@ -27,7 +27,7 @@ pub(crate) struct Setup {
     pub(crate) context: Option<Hook<Result<Box<dyn Any>, HookError>>>,
     pub(crate) on_start: Option<Hook<Result<(), HookError>>>,
     pub(crate) on_stop: Option<Hook<()>>,
-    /// Given all that a worker's thread does, to call.
+    /// Wraps all that a worker's thread does. It must call its argument once.
     pub(crate) around: fn(&dyn Fn()),
     #[cfg(feature = "tokio")]
     pub(crate) runtime: Option<tokio::runtime::Handle>,

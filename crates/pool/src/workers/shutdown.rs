@@ -63,7 +63,8 @@ impl Core {
     /// Blocks until there has been a moment at which nothing was queued or running.
     pub(crate) fn wait(&self, timeout: Timeout) -> Result<(), Error> {
         self.check_outside()?;
-        // Another waiter may see that moment first and submit again, so its word is taken for it.
+        // Another waiter may see that moment first, and submit again before this one looks. So this
+        // also accepts an idle moment that another thread has recorded in `idle_at`.
         let jobs = self.sched.owed();
         self.watch(timeout, || {
             self.idle_at.load(Acquire) >= jobs || self.is_idle()

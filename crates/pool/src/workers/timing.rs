@@ -50,9 +50,9 @@ impl Core {
         &self,
         next: Next,
         runner: &Runner<'_>,
-        watch: Option<&Stopwatch<'_>>,
+        stopwatch: Option<&Stopwatch<'_>>,
     ) {
-        if let Some(ended) = self.run(next, runner, watch) {
+        if let Some(ended) = self.run(next, runner, stopwatch) {
             self.sched.finish(ended);
         }
     }
@@ -63,13 +63,13 @@ impl Core {
         &self,
         next: Next,
         runner: &Runner<'_>,
-        watch: Option<&Stopwatch<'_>>,
+        stopwatch: Option<&Stopwatch<'_>>,
     ) -> Option<Ended> {
-        let meter = watch.map_or(&*self.guests_meter, |watch| &watch.meter);
+        let meter = stopwatch.map_or(&*self.guests_meter, |stopwatch| &stopwatch.meter);
         if let Some(reason) = next.reason_to_drop {
             self.discard(next.job, reason);
         } else if next.is_charged || next.span > 0 || meter.wants_sample(runner.started()) {
-            return self.run_measured(next, runner, watch, meter);
+            return self.run_measured(next, runner, stopwatch, meter);
         } else {
             next.job.run(runner);
         }
@@ -81,7 +81,7 @@ impl Core {
         &self,
         next: Next,
         runner: &Runner<'_>,
-        watch: Option<&Stopwatch<'_>>,
+        stopwatch: Option<&Stopwatch<'_>>,
         meter: &Meter,
     ) -> Option<Ended> {
         let sched = &self.sched;
@@ -118,7 +118,7 @@ impl Core {
             }
             span = meter.sample(serial, start);
         }
-        watch.inspect(|watch| watch.lap(start, true));
+        stopwatch.inspect(|stopwatch| stopwatch.lap(start, true));
         runner
             .started_at
             .set(Some(start).filter(|_| sched.is_steered()));
@@ -130,8 +130,8 @@ impl Core {
 
         let end = sched.now();
         let nanos = end.saturating_sub(start);
-        match watch {
-            Some(watch) => watch.lap(end, true),
+        match stopwatch {
+            Some(stopwatch) => stopwatch.lap(end, true),
             None => self
                 .ledger
                 .add_guests_time(nanos.saturating_mul(span.into())),
@@ -142,9 +142,10 @@ impl Core {
         if let Some(counts) = &named {
             counts.run_times.record(nanos, 1, sched.time(end));
         }
-        // A guest's time is not the workers', or else it is part of the job that waits for this one.
+        // Only a worker's loop reports service. A guest is either no worker, or a worker whose time
+        // is already counted for the job that waits for this one.
         let items = if next.is_charged { 1 } else { span.into() };
-        if watch.is_some() && items > 0 && (next.is_charged || sched.is_steered()) {
+        if stopwatch.is_some() && items > 0 && (next.is_charged || sched.is_steered()) {
             ended.service = Some((
                 end,
                 Service {

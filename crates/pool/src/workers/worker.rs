@@ -35,7 +35,7 @@ pub(super) fn main(core: &Core, index: usize, is_awaited: bool) {
             index,
             runner: Runner::worker(&core.ledger, &counts),
             picker: Picker::default(),
-            watch: Stopwatch::new(&counts),
+            stopwatch: Stopwatch::new(&counts),
             deque: None,
             finished: None,
             is_quiet: Cell::new(true),
@@ -65,11 +65,12 @@ struct Worker<'a> {
     index: usize,
     runner: Runner<'a>,
     picker: Picker,
-    watch: Stopwatch<'a>,
+    stopwatch: Stopwatch<'a>,
     /// For the forks inside the offers that it steals.
     deque: Option<Claim<'a>>,
-    /// An offer whose work it has done. It lets the owner go on only once it is searching again, or else
-    /// that thread's next offer would wake another worker.
+    /// An offer whose work this worker has done. Dropping it lets the owner go on, which is put off
+    /// until this worker is searching again. Otherwise the owner's next offer would wake another
+    /// worker.
     finished: Option<Stolen<'a>>,
     /// It has run no job since it last [went quiet](Self::go_quiet).
     is_quiet: Cell<bool>,
@@ -89,7 +90,7 @@ impl<'a> Worker<'a> {
         self.core.offer_growth();
         first.into_iter().for_each(|found| self.start(found));
         loop {
-            if self.watch.is_busy() {
+            if self.stopwatch.is_busy() {
                 self.run_from_rings();
             }
             if !self.core.is_in_own_process() || self.step().is_break() {
@@ -98,8 +99,9 @@ impl<'a> Worker<'a> {
         }
     }
 
-    /// The work that this worker may have been started for. It counts as starting until it has that,
-    /// or one task whose submitter was preempted would start a worker for every seat.
+    /// Finds the job or offer that this worker may have been started for, and waits if a job is
+    /// still being written. The worker counts as starting until then. Otherwise one task whose
+    /// submitter was preempted would start a worker for every seat.
     fn first_work(&mut self) -> Option<Found<'a>> {
         while self.core.workers.allows(self.index) {
             let found = self.find();
@@ -114,38 +116,40 @@ impl<'a> Worker<'a> {
     #[inline(never)]
     fn run_from_rings(&mut self) {
         let (core, index, runner) = (self.core, self.index, &self.runner);
-        let (process, watch) = (core.ledger.process, &self.watch);
+        let (process, stopwatch) = (core.ledger.process, &self.stopwatch);
         core.sched.pop_quickly(
             &mut self.picker,
-            watch.meter.until_sample(runner.started()),
+            stopwatch.meter.until_sample(runner.started()),
             #[inline(always)]
             || core.workers.allows(index) && process.is_current(),
             #[inline(always)]
             |job| job.run(runner),
-            |next| core.run_and_finish(next, runner, Some(watch)),
+            |next| core.run_and_finish(next, runner, Some(stopwatch)),
         );
     }
 
     #[inline]
     fn set_busy(&self, is_busy: bool) {
-        if self.watch.is_busy() != is_busy {
+        if self.stopwatch.is_busy() != is_busy {
             let now = self.core.sched.now();
             self.is_quiet.set(false);
-            self.watch.lap(now, is_busy);
+            self.stopwatch.lap(now, is_busy);
             self.core.sched.note_busy(now, is_busy);
         }
     }
 
-    /// What a worker owes before it takes no job for a while: to tell whoever waits for the pool, and to have
-    /// the next jobs timed. Returns when it must look for a job again although nobody has woken it.
+    /// Does what must be done before this worker takes no job for a while: it tells whoever waits
+    /// for the pool, and has the next jobs timed. Returns when it must look for a job again
+    /// although nobody has woken it.
     fn go_quiet(&self) -> Option<Instant> {
         self.is_quiet.set(true);
-        self.watch.meter.pause();
+        self.stopwatch.meter.pause();
         self.core.check_idle();
         self.core.sched.before_sleep()
     }
 
-    /// The same for one that will steal or spin, and so look again soon by itself.
+    /// Goes quiet unless it has already. This is for a worker that will steal or spin, and so needs
+    /// no time at which to look again.
     fn go_quiet_once(&self) {
         if !self.is_quiet.get() {
             self.go_quiet();
@@ -203,8 +207,8 @@ impl<'a> Worker<'a> {
         }
     }
 
-    /// The time that this takes is in no statistic. Only `target_wait` is told, so that it does not take
-    /// this worker for idle.
+    /// Runs a stolen offer. Its time is in no statistic. Only `target_wait` is told, so that it
+    /// does not take this worker for idle.
     #[inline(never)]
     fn run_stolen(&mut self, mut stolen: Stolen<'a>) {
         let (core, index) = (self.core, self.index);
@@ -224,13 +228,14 @@ impl<'a> Worker<'a> {
         self.finished = Some(stolen);
     }
 
-    /// Runs a job, and then the next ones for as long as the end of each takes it to the scheduler's lock.
+    /// Runs a job. If its end must be reported under the scheduler's lock, the worker takes the
+    /// next job under the same hold of that lock and runs that too, and so on.
     #[inline]
     fn run(&mut self, next: Next) {
         let (core, lane) = (self.core, next.lane);
         self.set_busy(true);
         let start = core.sched.is_sharing_time(lane).then(Instant::now);
-        let mut ended = core.run(next, &self.runner, Some(&self.watch));
+        let mut ended = core.run(next, &self.runner, Some(&self.stopwatch));
         if let Some(start) = start {
             self.picker.charge(lane, start.elapsed());
         }
@@ -240,7 +245,7 @@ impl<'a> Worker<'a> {
                 ended = core.run(
                     Next::new(Lane::Normal, job),
                     &self.runner,
-                    Some(&self.watch),
+                    Some(&self.stopwatch),
                 );
                 continue;
             }
@@ -252,7 +257,7 @@ impl<'a> Worker<'a> {
                 return;
             };
             self.picker.streak += u64::from(!has_freed_job);
-            ended = core.run(next, &self.runner, Some(&self.watch));
+            ended = core.run(next, &self.runner, Some(&self.stopwatch));
         }
     }
 

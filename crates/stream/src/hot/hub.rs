@@ -22,14 +22,16 @@ use crate::pull::End;
 use crate::{BuildError, Monitor};
 
 struct State<T, E> {
-    /// Those that have closed are removed when a producer meets one, or when the list is full.
+    /// The subscribers. Those that have closed are removed when a producer meets one, or when the
+    /// list is full.
     taps: Taps<T, E>,
     end: Option<End<E>>,
 }
 
 pub(super) struct Hub<T, E> {
     state: Mutex<State<T, E>>,
-    /// Relaxed: these counts order nothing.
+    /// How many items were published, and how many of those had no subscriber. Relaxed: these
+    /// counts order nothing.
     published: AtomicU64,
     unheard: AtomicU64,
     /// Entered for each publish, since the handlers and destructors that it calls may publish too.
@@ -165,8 +167,10 @@ impl<T: Clone + Send + 'static, E: Clone> Hub<T, E> {
         round.give_up(DropReason::Overflow);
         let mut refused = std::mem::take(&mut round.refused);
         let is_closed = !refused.is_empty() && self.prune();
+        // No subscriber was open. If the hub has closed, the producer gets back the original, which
+        // was meant for the last subscriber. Otherwise the item counts as published to nobody.
         if refused.len() >= round.taps.len().max(1) {
-            refused.sort_unstable_by_key(|&(place, _)| place);
+            refused.sort_unstable_by_key(|&(index, _)| index);
             if let Some((_, original)) = refused.pop().filter(|_| is_closed) {
                 return Err(self.refusal(original));
             }

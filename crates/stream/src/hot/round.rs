@@ -36,7 +36,7 @@ impl<T, E> Tap<T, E> {
 
 pub(super) type Taps<T, E> = Arc<Vec<Arc<Tap<T, E>>>>;
 
-/// One subscriber's copy of an item, with that subscriber's place in the snapshot.
+/// One subscriber's copy of an item, with that subscriber's index in the snapshot.
 type Parcel<T> = (usize, T);
 
 /// An item on its way to the subscribers of one snapshot.
@@ -68,8 +68,8 @@ impl<T, E> Round<T, E> {
             round.refused.push((0, item));
             return round;
         };
-        for place in 0..last {
-            round.send((place, item.clone()), Timeout::NoWait);
+        for index in 0..last {
+            round.send((index, item.clone()), Timeout::NoWait);
         }
         round.send((last, item), Timeout::NoWait);
         round
@@ -83,12 +83,12 @@ impl<T, E> Round<T, E> {
         }
         let mut copies = self.take_undelivered();
         copies.append(&mut self.refused);
-        let original = copies.into_iter().max_by_key(|&(place, _)| place);
+        let original = copies.into_iter().max_by_key(|&(index, _)| index);
         original.map(|(_, item)| item)
     }
 
-    fn send(&mut self, (place, item): Parcel<T>, timeout: Timeout) {
-        let intake = &self.taps[place].intake;
+    fn send(&mut self, (index, item): Parcel<T>, timeout: Timeout) {
+        let intake = &self.taps[index].intake;
         let policy = raw::overflow(intake.sender());
         // A try call may say "full" while the consumer is preempted, which must not end its stream.
         let timeout = if policy == Overflow::Fail {
@@ -106,32 +106,32 @@ impl<T, E> Round<T, E> {
         };
         let (kind, item) = (refused.kind(), refused.into_inner());
         let error = match kind {
-            Refusal::Closed => return self.refused.push((place, item)),
+            Refusal::Closed => return self.refused.push((index, item)),
             Refusal::TooHeavy => Error::TooHeavy,
             _ if policy == Overflow::Fail => Error::Overflow,
-            _ => return self.full.push((place, item)),
+            _ => return self.full.push((index, item)),
         };
-        if self.taps[place].is_overrun.swap(true, Relaxed) {
-            return self.refused.push((place, item));
+        if self.taps[index].is_overrun.swap(true, Relaxed) {
+            return self.refused.push((index, item));
         }
-        self.discard((place, item), DropReason::Overflow);
-        self.taps[place].intake.close(Err(error));
+        self.discard((index, item), DropReason::Overflow);
+        self.taps[index].intake.close(Err(error));
     }
 
-    pub(super) fn discard(&mut self, (place, item): Parcel<T>, reason: DropReason) {
+    pub(super) fn discard(&mut self, (index, item): Parcel<T>, reason: DropReason) {
         self.report.dropped += 1;
-        raw::discard(self.taps[place].intake.sender(), item, reason);
+        raw::discard(self.taps[index].intake.sender(), item, reason);
     }
 
     /// Offers the copies that found no room again, each as soon as its own buffer has some, and
     /// says how many are left. `waker` is woken when it is worth calling again.
     pub(super) fn poll(&mut self, waker: &Waker) -> usize {
-        for (place, item) in self.full.drain(..) {
-            let poller = SendPoller::new(self.taps[place].intake.sender().clone());
-            self.waiting.push((place, poller, Some(item)));
+        for (index, item) in self.full.drain(..) {
+            let poller = SendPoller::new(self.taps[index].intake.sender().clone());
+            self.waiting.push((index, poller, Some(item)));
         }
         let mut context = Context::from_waker(waker);
-        self.waiting.retain_mut(|(place, poller, slot)| {
+        self.waiting.retain_mut(|(index, poller, slot)| {
             let Poll::Ready(sent) = poller.poll_send(&mut context, slot) else {
                 return true;
             };
@@ -141,7 +141,7 @@ impl<T, E> Round<T, E> {
             } else {
                 &mut self.full
             };
-            refused.extend(slot.take().map(|item| (*place, item)));
+            refused.extend(slot.take().map(|item| (*index, item)));
             false
         });
         self.waiting.len()
@@ -154,9 +154,9 @@ impl<T, E> Round<T, E> {
 
     /// Takes the copies that have found no room.
     fn take_undelivered(&mut self) -> Vec<Parcel<T>> {
-        for (place, mut poller, mut slot) in self.waiting.drain(..) {
+        for (index, mut poller, mut slot) in self.waiting.drain(..) {
             poller.cancel(&mut slot);
-            self.full.extend(slot.map(|item| (place, item)));
+            self.full.extend(slot.map(|item| (index, item)));
         }
         std::mem::take(&mut self.full)
     }

@@ -1,4 +1,4 @@
-//! One flow for many subscribers: a task that feeds a hub, and never waits on a worker.
+//! One flow for many subscribers: a driver pulls it into a hub, and never blocks a worker.
 
 use std::convert::Infallible;
 use std::ops::ControlFlow;
@@ -14,9 +14,10 @@ use weir_queue::raw::contain;
 use super::Feed;
 use super::hub::Hub;
 use super::round::Round;
+use crate::driver::{Consumer, Driver, Next};
 use crate::error::guard;
 use crate::pull::{Step, UNLIMITED, Upstream, break_if, opaque_debug};
-use crate::task::{Job, Next, Slice, Task};
+use crate::slice::Slice;
 use crate::{BuildError, Error, Flow};
 
 /// A flow that any number of subscribers can join. See [`Flow::share`].
@@ -30,9 +31,10 @@ pub struct Shared<T, E = Infallible> {
 
 opaque_debug!(Shared<T, E>);
 
-/// Relaxed throughout: each change that matters is followed by a call that takes the task's lock.
+/// What the feeds of a shared flow tell its driver. The atomics are Relaxed: each change that
+/// matters is followed by a call that takes the driver's lock.
 struct Audience {
-    task: Arc<Task>,
+    driver: Arc<Driver>,
     members: AtomicUsize,
     /// The most that any feed has shown: `NOBODY`, `LISTENING` or `ASKING`.
     interest: AtomicU8,
@@ -40,7 +42,8 @@ struct Audience {
 
 /// No feed has been pulled, so neither is the flow: even without demand its stages may do work.
 const NOBODY: u8 = 0;
-/// A feed has been pulled without demand. So is the flow, whose end needs none.
+/// A feed has been pulled without demand. The flow is then pulled without demand too, so that it
+/// can end.
 const LISTENING: u8 = 1;
 /// A feed has wanted an item. From here on the feeds' buffers set the pace.
 const ASKING: u8 = 2;
@@ -53,7 +56,7 @@ impl Membership {
         let interest = if demand > 0 { ASKING } else { LISTENING };
         if self.0.interest.load(Relaxed) < interest {
             self.0.interest.fetch_max(interest, Relaxed);
-            self.0.task.resume();
+            self.0.driver.resume();
         }
     }
 }
@@ -61,7 +64,7 @@ impl Membership {
 impl Drop for Membership {
     fn drop(&mut self) {
         if self.0.members.fetch_sub(1, Relaxed) == 1 {
-            self.0.task.cancel();
+            self.0.driver.cancel();
         }
     }
 }
@@ -72,13 +75,13 @@ impl<T: Clone + Send + 'static, E: Clone + Send + 'static> Shared<T, E> {
         pool: &Submitter,
     ) -> Self {
         let hub = Arc::new(Hub::new());
-        let task = Task::new(Some(pool.clone()), upstream.setting().stops);
+        let driver = Driver::new(Some(pool.clone()), upstream.setting().stops);
         let audience = Arc::new(Audience {
-            task,
+            driver,
             members: AtomicUsize::new(0),
             interest: AtomicU8::new(NOBODY),
         });
-        audience.task.start(Box::new(Broadcast {
+        audience.driver.start(Box::new(Broadcast {
             upstream: Upstream::new(upstream),
             hub: Arc::clone(&hub),
             audience: Arc::clone(&audience),
@@ -107,7 +110,7 @@ impl<T: Clone + Send + 'static, E: Clone + Send + 'static> Shared<T, E> {
 impl<T, E> Drop for Shared<T, E> {
     fn drop(&mut self) {
         if self.audience.members.load(Relaxed) == 0 {
-            self.audience.task.cancel();
+            self.audience.driver.cancel();
         }
     }
 }
@@ -120,8 +123,8 @@ struct Broadcast<S: Flow<Error: Clone>> {
     held_up: Option<Round<S::Item, S::Error>>,
 }
 
-impl<S: Flow<Item: Clone + Send + 'static, Error: Clone + Send> + Send> Job for Broadcast<S> {
-    fn step(&mut self, task: &Task, waker: &Waker, slice: &mut Slice) -> Next {
+impl<S: Flow<Item: Clone + Send + 'static, Error: Clone + Send> + Send> Consumer for Broadcast<S> {
+    fn step(&mut self, driver: &Driver, waker: &Waker, slice: &mut Slice) -> Next {
         let Self {
             upstream,
             hub,
@@ -133,20 +136,20 @@ impl<S: Flow<Item: Clone + Send + 'static, Error: Clone + Send> + Send> Job for 
             return Next::Wait;
         }
         let step = guard(|| {
-            // Only this job closes the hub, so `finish` cannot hand an item back.
+            // Only this consumer closes the hub, so `finish` cannot hand an item back.
             if let Some(round) = held_up.take_if(|round| round.poll(waker) == 0) {
                 let _ = hub.finish(round);
             }
             let wanted = held_up.is_none() && interest == ASKING;
             let progress = upstream.pull(waker, if wanted { UNLIMITED } else { 0 }, |item| {
-                if task.has_warned() {
+                if driver.has_reported_cancel() {
                     return ControlFlow::Break(());
                 }
                 match hub.begin(item) {
                     round if round.is_held_up() => *held_up = Some(round),
                     round => _ = hub.finish(round),
                 }
-                break_if(held_up.is_some() || task.is_ending() || slice.count_item())
+                break_if(held_up.is_some() || driver.is_ending() || slice.count_item())
             });
             if held_up.is_none() {
                 upstream.end_or(progress)
@@ -155,12 +158,12 @@ impl<S: Flow<Item: Clone + Send + 'static, Error: Clone + Send> + Send> Job for 
             }
         });
         let step = match step {
-            Ok(_) if task.is_stopping() => Step::Done(Err(Error::ShutDown)),
+            Ok(_) if driver.is_stopping() => Step::Done(Err(Error::ShutDown)),
             step => step.unwrap_or_else(|panic| Step::Done(Err(panic))),
         };
         match step {
             // A source that the cancel has woken has not come to its own end.
-            Step::Done(_) if task.is_cancelled() => Next::Done,
+            Step::Done(_) if driver.is_cancelled() => Next::Done,
             Step::More => Next::Again,
             Step::Pending => Next::Wait,
             Step::Done(end) => {

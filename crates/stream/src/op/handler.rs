@@ -6,17 +6,17 @@ use parking_lot::Mutex;
 use weir_queue::DropReason;
 use weir_queue::raw::contain;
 
-type Handle<T> = Arc<dyn Fn(T, DropReason) + Send + Sync>;
+type Callback<T> = Arc<dyn Fn(T, DropReason) + Send + Sync>;
 
-pub(super) struct Handler<T>(Mutex<Option<Handle<T>>>);
+pub(super) struct Handler<T>(Mutex<Option<Callback<T>>>);
 
 impl<T> Handler<T> {
     pub(super) fn new() -> Self {
         Self(Mutex::new(None))
     }
 
-    pub(super) fn set(&self, handle: impl Fn(T, DropReason) + Send + Sync + 'static) {
-        let earlier = self.0.lock().replace(Arc::new(handle));
+    pub(super) fn set(&self, callback: impl Fn(T, DropReason) + Send + Sync + 'static) {
+        let earlier = self.0.lock().replace(Arc::new(callback));
         drop(earlier);
     }
 
@@ -28,9 +28,9 @@ impl<T> Handler<T> {
     /// item its turn.
     #[cold]
     pub(super) fn discard(&self, item: T, reason: DropReason) {
-        let handle = self.0.lock().clone();
-        contain(|| match handle {
-            Some(handle) => handle(item, reason),
+        let callback = self.0.lock().clone();
+        contain(|| match callback {
+            Some(callback) => callback(item, reason),
             None => drop(item),
         });
     }

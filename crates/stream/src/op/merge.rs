@@ -1,8 +1,9 @@
 //! Operators that interleave several streams: `merge` and the flat maps.
 //!
-//! They work in rounds, in which each source has one turn of at most [`ITEMS_PER_TURN`] items. A
-//! source that is itself a merge keeps its turn until its own round is over, so however merges are
-//! nested, every source at the bottom has one turn in a round of the outermost.
+//! They work in rounds, in which each source has one turn of at most [`ITEMS_PER_TURN`] items.
+//! (These turns have nothing to do with a stream's turns on a pool.) A source that is itself a
+//! merge keeps its turn until its own round is over, so however merges are nested, every source at
+//! the bottom has one turn in a round of the outermost.
 
 use std::collections::VecDeque;
 use std::ops::ControlFlow;
@@ -119,7 +120,7 @@ opaque_debug!(Merge<A: Flow, B: Flow>, FlatMap<S: Flow, I: Flow, F>);
 impl<S: Flow, I: Flow, F> FlatMap<S, I, F> {
     pub(crate) fn new(outer: S, limit: usize, open: F) -> Self {
         Self {
-            stop: Stop::before(outer.setting().stops),
+            stop: Stop::with_upstream(outer.setting().stops),
             outer: Upstream::new(outer),
             inner: VecDeque::new(),
             turns_left: 0,

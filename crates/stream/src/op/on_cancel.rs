@@ -16,7 +16,7 @@ opaque_debug!(OnCancel<S>);
 
 impl<S: Flow> OnCancel<S> {
     pub(crate) fn new(upstream: S, hook: impl FnOnce() + Send + 'static) -> Self {
-        let stop = Stop::before(upstream.setting().stops);
+        let stop = Stop::with_upstream(upstream.setting().stops);
         stop.set_hook(Some(Box::new(hook)));
         Self { upstream, stop }
     }

@@ -15,24 +15,26 @@ use weir_queue::{Builder, DropReason};
 
 use super::handler::Handler;
 use crate::buffer::{Intake, Outlet, channel};
+use crate::driver::{CancelOnDrop, Consumer, Driver, Next};
 use crate::error::guard;
 use crate::pull::{End, Setting, Sink, Step, break_if, opaque_debug};
-use crate::task::{CancelOnDrop, Job, Next, Slice, Task};
+use crate::slice::Slice;
 use crate::{BuildError, Error, Flow, Monitor};
 
 /// A flow whose upstream runs on a pool. See [`Flow::publish_on`].
 #[must_use = "a flow does nothing until it is consumed"]
 pub struct PublishOn<T, E> {
-    task: CancelOnDrop,
+    driver: CancelOnDrop,
     /// The upper part, until the first pull starts it.
-    pump: Option<Box<dyn Job>>,
+    pump: Option<Box<dyn Consumer>>,
     outlet: Outlet<T, E>,
     /// Credits on their way up. Release pairs with the pump's Acquire, so it finds the slots free.
     credit: Arc<AtomicU64>,
     /// Items taken whose credits have not been given back.
     taken: u64,
     batch: u64,
-    /// The pool, unless the source could keep its only worker from a subscriber.
+    /// The pool on which a subscriber to this flow runs. It is `None` if the source may block the
+    /// pool's only worker, which would keep the subscriber from running.
     home: Option<Submitter>,
     /// Whether upstream may keep the queue empty for ever.
     may_idle: bool,
@@ -63,7 +65,7 @@ impl<T: Send + 'static, E: Send + 'static> PublishOn<T, E> {
             dropped: Arc::clone(&dropped),
         };
         Ok(Self {
-            task: CancelOnDrop(Task::new(Some(pool.clone()), setting.stops)),
+            driver: CancelOnDrop(Driver::new(Some(pool.clone()), setting.stops)),
             pump: Some(Box::new(pump)),
             outlet,
             credit,
@@ -103,7 +105,7 @@ impl<T, E> Flow for PublishOn<T, E> {
     #[inline]
     fn pull(&mut self, waker: &Waker, demand: u64, mut sink: impl Sink<T>) -> Step<E> {
         let Self {
-            task,
+            driver,
             pump,
             outlet,
             credit,
@@ -112,13 +114,13 @@ impl<T, E> Flow for PublishOn<T, E> {
             ..
         } = self;
         if let Some(pump) = pump.take() {
-            task.0.start(pump);
+            driver.0.start(pump);
         }
         outlet.pull(waker, demand, |item| {
             *taken += 1;
             if taken == batch {
                 credit.fetch_add(std::mem::take(taken), Release);
-                task.0.resume();
+                driver.0.resume();
             }
             sink(item)
         })
@@ -129,7 +131,7 @@ impl<T, E> Flow for PublishOn<T, E> {
             pool: self.home.clone(),
             may_block: false,
             may_idle: self.may_idle && self.outlet.setting().may_idle,
-            stops: vec![self.task.0.stop().clone()],
+            stops: vec![self.driver.0.stop().clone()],
         }
     }
 }
@@ -151,8 +153,8 @@ impl<S: Flow> Pump<S> {
     }
 }
 
-impl<S: Flow<Item: Send, Error: Send> + Send> Job for Pump<S> {
-    fn step(&mut self, task: &Task, waker: &Waker, slice: &mut Slice) -> Next {
+impl<S: Flow<Item: Send, Error: Send> + Send> Consumer for Pump<S> {
+    fn step(&mut self, driver: &Driver, waker: &Waker, slice: &mut Slice) -> Next {
         let Self {
             upstream: Some(upstream),
             intake,
@@ -167,7 +169,7 @@ impl<S: Flow<Item: Send, Error: Send> + Send> Job for Pump<S> {
         let step = guard(|| {
             upstream.pull(waker, *demand, |item| {
                 *demand -= 1;
-                if task.is_stopping() {
+                if driver.is_stopping() {
                     dropped.cancel(item);
                     return ControlFlow::Break(());
                 }
@@ -176,15 +178,15 @@ impl<S: Flow<Item: Send, Error: Send> + Send> Job for Pump<S> {
                     dropped.cancel(refused.into_inner());
                     return ControlFlow::Break(());
                 }
-                break_if(task.is_cancelled() || slice.count_item())
+                break_if(driver.is_cancelled() || slice.count_item())
             })
         });
         match step {
-            Ok(_) if task.is_stopping() => self.end(Err(Error::ShutDown)),
+            Ok(_) if driver.is_stopping() => self.end(Err(Error::ShutDown)),
             Ok(Step::More) => Next::Again,
             Ok(Step::Pending) => Next::Wait,
             // A source that the cancel has woken has not come to its own end.
-            Ok(Step::Done(_)) if task.is_cancelled() => Next::Done,
+            Ok(Step::Done(_)) if driver.is_cancelled() => Next::Done,
             Ok(Step::Done(end)) => self.end(end),
             Err(panic) => self.end(Err(panic)),
         }

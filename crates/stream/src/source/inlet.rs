@@ -69,7 +69,8 @@ pub fn inlet<T, E>(prefetch: usize) -> Result<(Inlet<T, E>, FromPublisher<T, E>)
 }
 
 enum State {
-    /// For `on_subscribe`, with the flow's waker.
+    /// `on_subscribe` has not been called yet. This holds the waker of a flow that is waiting for
+    /// it.
     Waiting(Option<Waker>),
     Subscribed(Arc<dyn Subscription>),
     /// The publisher has ended the stream, or the inlet or the flow has been dropped.
@@ -160,7 +161,8 @@ impl<T: Send + 'static, E: Send + 'static> Subscriber<T, E> for Inlet<T, E> {
     }
 }
 
-/// Only this side calls the subscription, so the calls never overlap (rule 2.7).
+/// The flow of what an [`Inlet`] receives. Only this side calls the subscription, so the calls
+/// never overlap (rule 2.7).
 #[must_use = "a flow does nothing until it is consumed"]
 pub struct FromPublisher<T, E> {
     subscribe: Option<Box<dyn FnOnce() + Send>>,

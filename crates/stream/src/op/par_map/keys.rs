@@ -18,7 +18,7 @@ use crate::op::concurrent::Place;
 const KEYS_KEPT: usize = 4096;
 
 /// How many items an idle key keeps room for.
-const PLACES_KEPT: usize = 8;
+const ITEMS_KEPT: usize = 8;
 
 /// The items that wait for an earlier one of their key.
 pub(super) struct Line<T>(Mutex<State<T>>);
@@ -54,8 +54,8 @@ impl<T> Line<T> {
         let mut line = self.0.lock();
         line.is_busy = !line.waiting.is_empty();
         let Some((place, item)) = line.waiting.pop_front() else {
-            // Or every key that was ever slow would keep room for a whole window.
-            line.waiting.shrink_to(PLACES_KEPT);
+            // Otherwise every key that was ever slow would keep memory for a whole window of items.
+            line.waiting.shrink_to(ITEMS_KEPT);
             return None;
         };
         drop(line);

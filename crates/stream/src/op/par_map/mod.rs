@@ -109,7 +109,7 @@ impl<S: Flow, U, F, X> ParMap<S, U, F, X> {
     ) -> Result<Self, BuildError> {
         let window = Window::new(limit, ordered)?;
         let setting = upstream.setting();
-        let upstream_stop = Stop::before(setting.stops);
+        let upstream_stop = Stop::with_upstream(setting.stops);
         Ok(Self {
             upstream: Upstream::new(upstream),
             may_block: setting.may_block,
@@ -269,7 +269,8 @@ where
             let wake_at = self.wake_at(waker);
             self.collect(Some((wake_at, waker)));
         }
-        // Also after progress, which an upstream that drops its items can make for ever.
+        // This is checked even after progress, since an upstream that drops its items can make
+        // progress for ever.
         if !self.window.is_ready() && self.runners.is_shut_down() {
             self.collect(None);
             if !self.window.is_ready() {

@@ -29,8 +29,8 @@ use super::inputs::Inputs;
 use super::keys::Line;
 use super::work::{Done, Input, Work};
 use crate::op::concurrent::{Outcome, Place, Policy};
+use crate::slice::Slice;
 use crate::stop::Stop;
-use crate::task::Slice;
 
 /// When the consumer wants to be woken, apart from a failure.
 #[derive(Clone, Copy)]
@@ -44,7 +44,8 @@ pub(super) enum WakeAt {
 struct Outbox<U, X> {
     outcomes: Vec<(Place, Outcome<U, X>)>,
     wake_at: Option<WakeAt>,
-    /// Whose queue got the last follower of this runner's items.
+    /// The input queue to which this runner last passed a *follower*: the next item of a key whose
+    /// previous item it had finished.
     last_queue: usize,
     is_closed: bool,
 }
@@ -90,8 +91,9 @@ pub(super) struct Runners<T, U, F, X> {
     has_vacancy: AtomicBool,
     /// A hint that some outbox holds an outcome, and so Relaxed.
     has_outcomes: CachePadded<AtomicBool>,
-    /// The pool has refused a turn, or cancelled an item. Relaxed: it is set before `waker` is taken under its lock, and
-    /// read after the consumer has left it there.
+    /// The pool has refused a turn or cancelled an item, or no timer thread could be started for a
+    /// retry. Relaxed: it is set before `waker` is taken under its lock, and read after the
+    /// consumer has left it there.
     shut_down: AtomicBool,
     /// The first place whose result a failure has made useless. Release pairs with Acquire, so a step
     /// that is cancelled also sees what led to that.
@@ -138,7 +140,7 @@ impl<T, U, F, X> Runners<T, U, F, X> {
             shut_down: AtomicBool::new(false),
             cutoff: AtomicU64::new(Place::MAX),
             ordered,
-            stop: Stop::before(vec![upstream_stop.clone()]),
+            stop: Stop::with_upstream(vec![upstream_stop.clone()]),
             upstream_stop,
             pool: pool.clone(),
             captured: capture(pool),
@@ -321,14 +323,16 @@ where
         }
     }
 
-    /// Under the lock, so that no input leaves the queue once there is no handler for it.
+    /// Takes a turn's first input. It holds the lock of `work` meanwhile, so that no input leaves
+    /// the queue once the stage has gone, when there is no drop handler for it.
     fn take_first(&self, own: usize) -> Option<Held<T, U, F, X>> {
         let work = self.work.lock();
         let (work, input) = (work.as_ref()?, self.inputs.pop(own)?);
         Some((Arc::clone(work), input))
     }
 
-    /// Gives up what came of an attempt, and takes the next input if the runner `wants_more`.
+    /// Puts what came of an attempt in the runner's outbox, or among the delayed inputs if the item
+    /// is to be retried. Takes the next input if the runner `wants_more`.
     #[inline(always)]
     fn hand_in(
         self: &Arc<Self>,

@@ -1,15 +1,16 @@
-//! Runs a stage that has no consumer's thread to run on, in turns that never wait.
+//! Runs a flow that has no blocking or async end to pull it: one that has a subscriber, is shared,
+//! or is above a `publish_on`. A [`Consumer`] pulls the flow, and a [`Driver`] steps the consumer,
+//! in turns that never wait.
 //!
-//! A task is in one [`Phase`], changed under one lock that is never held while its job runs. The
-//! job moves out of the phase for its turn, so only one thread has it; a wake-up during the turn
-//! is noted and gives it another step.
+//! A driver is in one [`Phase`], changed under one lock that is never held while its consumer runs.
+//! The consumer moves out of the phase for its turn, so only one thread has it; a wake-up during
+//! the turn is noted and gives it another step.
 
 use std::cell::Cell;
 use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::{Wake, Waker};
-use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use weir_pool::raw::{
@@ -21,51 +22,15 @@ use weir_queue::raw::sys::Origin;
 
 use crate::budget::without_budget;
 use crate::raw::OWN_THREAD_SETUP;
+use crate::slice::Slice;
 use crate::stop::Stop;
 
-/// How long a turn may keep a worker: hundreds of times the cost of queueing the next turn, and
-/// less than the kernel's own time slice.
-const SLICE: Duration = Duration::from_millis(1);
-
-/// A fast turn reads the clock once in this many items, which costs each under a nanosecond.
-const ITEMS_PER_CLOCK_READ: u32 = 64;
-
 thread_local! {
-    /// Whether this thread is inside a task's waker, where no job may run, even to end.
+    /// Whether this thread is inside a driver's waker, where no consumer may run, even to end.
     static WAKING: Cell<bool> = const { Cell::new(false) };
 }
 
-/// The time that is left of a turn.
-pub(crate) struct Slice {
-    start: Instant,
-    items: u32,
-    spent: bool,
-}
-
-impl Slice {
-    pub(crate) fn begin() -> Self {
-        Self {
-            start: Instant::now(),
-            items: 0,
-            spent: false,
-        }
-    }
-
-    /// Counts an item, and says whether the turn should end. The first few items are timed one by
-    /// one, so slow ones are noticed early.
-    #[inline]
-    pub(crate) fn count_item(&mut self) -> bool {
-        self.items = self.items.wrapping_add(1);
-        (self.items % ITEMS_PER_CLOCK_READ == 0 || self.items.is_power_of_two()) && self.is_spent()
-    }
-
-    fn is_spent(&mut self) -> bool {
-        self.spent = self.spent || self.start.elapsed() >= SLICE;
-        self.spent
-    }
-}
-
-/// What a job wants after a step.
+/// What a consumer wants after a step.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Next {
     Again,
@@ -73,21 +38,22 @@ pub(crate) enum Next {
     Done,
 }
 
-/// The work of a task. Cancelling the task drops it.
-pub(crate) trait Job: Send {
-    /// Does a bounded amount of work, less if the task is cancelled or the slice runs out.
-    fn step(&mut self, task: &Task, waker: &Waker, slice: &mut Slice) -> Next;
+/// What a driver runs: it owns a flow, pulls it, and passes the items on. Cancelling the driver
+/// drops it.
+pub(crate) trait Consumer: Send {
+    /// Does a bounded amount of work, less if the driver is cancelled or the slice runs out.
+    fn step(&mut self, driver: &Driver, waker: &Waker, slice: &mut Slice) -> Next;
 
     /// Ends the stream, because there is no longer a thread to run it on.
     fn shut_down(&mut self);
 }
 
-/// A job on a pool that carries a value into its tasks.
-struct Carried(Box<dyn Job>, Captured);
+/// A consumer on a pool that carries a value into its tasks.
+struct Carried(Box<dyn Consumer>, Captured);
 
-impl Job for Carried {
-    fn step(&mut self, task: &Task, waker: &Waker, slice: &mut Slice) -> Next {
-        self.1.around(|| self.0.step(task, waker, slice))
+impl Consumer for Carried {
+    fn step(&mut self, driver: &Driver, waker: &Waker, slice: &mut Slice) -> Next {
+        self.1.around(|| self.0.step(driver, waker, slice))
     }
 
     fn shut_down(&mut self) {
@@ -96,34 +62,34 @@ impl Job for Carried {
 }
 
 enum Phase {
-    Idle(Box<dyn Job>),
-    Queued(Box<dyn Job>),
+    Idle(Box<dyn Consumer>),
+    Queued(Box<dyn Consumer>),
     Running { woken: bool },
     Done,
 }
 
 struct State {
     phase: Phase,
-    /// For a task whose pool is missing or has stopped, a thread of its own, from its first wake-up
+    /// For a driver whose pool is missing or has stopped, a thread of its own, from its first wake-up
     /// until it is done.
     own_thread: Option<Pool>,
-    /// What the pool captured when the task was made. It goes to the job, and so ends with that and not
-    /// with the task's last waker.
+    /// What the pool captured when the driver was made. `start` moves it into the consumer, so that
+    /// it is dropped with the consumer and not with the driver's last waker.
     captured: Option<Captured>,
 }
 
-pub(crate) struct Task {
+pub(crate) struct Driver {
     state: Mutex<State>,
     pool: Option<Submitter>,
-    /// The read that decides is made under `state`, which `cancel` takes after raising this.
-    /// Other reads only cut a turn short.
+    /// Raised by `cancel`, which then takes the lock of `state`. The reads that decide whether the
+    /// consumer is dropped are made under that lock. Other reads only cut a turn short.
     stop: Stop,
     /// Relaxed: it is set by the step that reads it, or by a fork which that step has joined.
-    has_warned: AtomicBool,
+    has_reported_cancel: AtomicBool,
 }
 
-impl Task {
-    /// A task that can be woken and cancelled already, and acts on that once it is started.
+impl Driver {
+    /// A driver that can be woken and cancelled already, and acts on that once it is started.
     /// `upstream` are the stops of the flow that it will run.
     pub(crate) fn new(pool: Option<Submitter>, upstream: Vec<Stop>) -> Arc<Self> {
         let state = State {
@@ -134,38 +100,38 @@ impl Task {
         Arc::new(Self {
             state: Mutex::new(state),
             pool,
-            stop: Stop::before(upstream),
-            has_warned: AtomicBool::new(false),
+            stop: Stop::with_upstream(upstream),
+            has_reported_cancel: AtomicBool::new(false),
         })
     }
 
-    pub(crate) fn start(self: &Arc<Self>, mut job: Box<dyn Job>) {
+    pub(crate) fn start(self: &Arc<Self>, mut consumer: Box<dyn Consumer>) {
         let mut state = self.state.lock();
         if let Some(captured) = state.captured.take() {
-            job = Box::new(Carried(job, captured));
+            consumer = Box::new(Carried(consumer, captured));
         }
         if self.is_cancelled() {
             drop(state);
-            return self.finish(job);
+            return self.finish(consumer);
         }
-        state.phase = Phase::Idle(job);
+        state.phase = Phase::Idle(consumer);
         drop(state);
         self.resume();
     }
 
-    /// Gives the task a turn: on its pool, or without one on the calling thread.
+    /// Gives the driver a turn: on its pool, or without one on the calling thread.
     pub(crate) fn resume(self: &Arc<Self>) {
         self.activate(self.pool.is_none());
     }
 
-    /// Drops the job: here if it is not running, or else when its step returns.
+    /// Drops the consumer: here if it is not running, or else when its step returns.
     pub(crate) fn cancel(&self) {
         self.stop.raise();
         let mut state = self.state.lock();
         match mem::replace(&mut state.phase, Phase::Done) {
-            Phase::Idle(job) | Phase::Queued(job) => {
+            Phase::Idle(consumer) | Phase::Queued(consumer) => {
                 drop(state);
-                self.finish(job);
+                self.finish(consumer);
             }
             other => state.phase = other,
         }
@@ -176,30 +142,31 @@ impl Task {
         self.stop.is_raised()
     }
 
-    /// Whether the task's pool is being shut down at once, which is then how its stream ends.
+    /// Whether the driver's pool is being shut down at once, which is then how its stream ends.
     #[inline]
     pub(crate) fn is_stopping(&self) -> bool {
         self.pool.as_ref().is_some_and(is_stopping)
     }
 
-    /// Whether the job should take no further item.
+    /// Whether the consumer should take no further item.
     #[inline]
     pub(crate) fn is_ending(&self) -> bool {
         self.is_cancelled() || self.is_stopping()
     }
 
-    /// Whether one of the stream's closures has asked if it is cancelled, and heard yes. It may then give
-    /// anything, so a job passes on no later item. Until then an item is good, however late it comes.
+    /// Whether one of the stream's closures has called `is_cancelled` and got true. Such a closure
+    /// may return anything, so the consumer must pass on no item from then on. An item that was
+    /// made before that is valid, even if the stream was already cancelled.
     #[inline]
-    pub(crate) fn has_warned(&self) -> bool {
-        self.has_warned.load(Relaxed)
+    pub(crate) fn has_reported_cancel(&self) -> bool {
+        self.has_reported_cancel.load(Relaxed)
     }
 
-    /// Answers such a closure.
-    fn warn(&self) -> bool {
+    /// Answers `is_cancelled` for the stream's closures, and remembers if the answer was true.
+    fn report_cancel(&self) -> bool {
         let is_ending = self.is_ending();
         if is_ending {
-            self.has_warned.store(true, Relaxed);
+            self.has_reported_cancel.store(true, Relaxed);
         }
         is_ending
     }
@@ -208,15 +175,17 @@ impl Task {
         &self.stop
     }
 
+    /// Gives an idle consumer a turn, on this thread if `here` and otherwise by queueing one. A
+    /// consumer that is running is marked for another step.
     fn activate(self: &Arc<Self>, here: bool) {
         let mut state = self.state.lock();
         match mem::replace(&mut state.phase, Phase::Running { woken: false }) {
-            Phase::Idle(job) if here => {
+            Phase::Idle(consumer) if here => {
                 drop(state);
-                self.run(job, false);
+                self.run(consumer, false);
             }
-            Phase::Idle(job) => {
-                state.phase = Phase::Queued(job);
+            Phase::Idle(consumer) => {
+                state.phase = Phase::Queued(consumer);
                 drop(state);
                 self.queue_turn();
             }
@@ -226,18 +195,19 @@ impl Task {
     }
 
     fn queue_turn(self: &Arc<Self>) {
-        let task = Arc::clone(self);
+        let driver = Arc::clone(self);
         let Some(pool) = &self.pool else {
-            return task.queue_on_own_thread(Turn::Run);
+            return driver.queue_on_own_thread(Turn::Run);
         };
         spawn_internal(pool, move |turn| match turn {
             // A pool that has stopped says so inside the call that queues the turn.
-            Turn::Stopped if WAKING.get() => task.queue_on_own_thread(turn),
-            _ => task.take_turn(turn),
+            Turn::Stopped if WAKING.get() => driver.queue_on_own_thread(turn),
+            _ => driver.take_turn(turn),
         });
     }
 
-    /// If no thread can be started, the job ends here.
+    /// Queues a turn on the driver's own thread. If no thread can be started, the consumer is shut
+    /// down here.
     fn queue_on_own_thread(self: Arc<Self>, wanted: Turn) {
         match self.own_thread() {
             Some(thread) => spawn_internal(&thread, move |given| {
@@ -247,12 +217,14 @@ impl Task {
         }
     }
 
-    /// A waker may be called by the timer thread, or by a producer that must not wait, so what it
-    /// wakes has to run somewhere else.
+    /// The driver's own thread, which this starts if need be. A waker may be called by the timer
+    /// thread, or by a producer that must not wait, so the consumer cannot run on the thread that
+    /// wakes it.
     fn own_thread(&self) -> Option<Submitter> {
         let mut state = self.state.lock();
         if state.own_thread.is_none() && matches!(state.phase, Phase::Queued(_)) {
-            // It must not take after whichever thread happened to wake the task.
+            // The thread must not inherit the signal mask, CPUs or priority of whichever thread
+            // happened to wake the driver.
             let mut thread = with_origin(Pool::builder(), Origin::process())
                 .workers(1)
                 .capacity(1)
@@ -267,44 +239,44 @@ impl Task {
 
     fn take_turn(self: &Arc<Self>, turn: Turn) {
         let mut state = self.state.lock();
-        let mut job = match mem::replace(&mut state.phase, Phase::Running { woken: false }) {
-            Phase::Queued(job) => job,
+        let mut consumer = match mem::replace(&mut state.phase, Phase::Running { woken: false }) {
+            Phase::Queued(consumer) => consumer,
             cancelled => return state.phase = cancelled,
         };
         drop(state);
         match turn {
-            Turn::Run => self.run(job, true),
+            Turn::Run => self.run(consumer, true),
             Turn::Stopped => {
-                contain(|| job.shut_down());
-                self.finish(job);
+                contain(|| consumer.shut_down());
+                self.finish(consumer);
             }
         }
     }
 
-    /// Steps the job until it waits or ends or, on a worker, until its slice is spent.
-    fn run(self: &Arc<Self>, mut job: Box<dyn Job>, on_worker: bool) {
+    /// Steps the consumer until it waits or ends or, on a worker, until its slice is spent.
+    fn run(self: &Arc<Self>, mut consumer: Box<dyn Consumer>, on_worker: bool) {
         let waker = Waker::from(Arc::clone(self));
         let mut slice = Slice::begin();
         loop {
             // The thread may be a runtime's, in a `subscribe` or a `request`.
-            let step = || without_budget(|| job.step(self, &waker, &mut slice));
+            let step = || without_budget(|| consumer.step(self, &waker, &mut slice));
             let next = match self.is_cancelled() {
                 true => Next::Done,
-                false => cancelled_only_when(&|| self.warn(), step),
+                false => cancelled_only_when(&|| self.report_cancel(), step),
             };
-            // Also after `Wait`: a job that wakes itself goes round this loop without an item.
+            // Also after `Wait`: a consumer that wakes itself goes round this loop without an item.
             let spent = next != Next::Done && slice.is_spent();
             let mut state = self.state.lock();
             if next == Next::Done || self.is_cancelled() {
                 drop(state);
-                return self.finish(job);
+                return self.finish(consumer);
             }
             if next == Next::Wait && matches!(state.phase, Phase::Running { woken: false }) {
-                state.phase = Phase::Idle(job);
+                state.phase = Phase::Idle(consumer);
                 return;
             }
             if spent && on_worker {
-                state.phase = Phase::Queued(job);
+                state.phase = Phase::Queued(consumer);
                 drop(state);
                 return self.queue_turn();
             }
@@ -315,18 +287,18 @@ impl Task {
         }
     }
 
-    fn finish(&self, job: Box<dyn Job>) {
+    fn finish(&self, consumer: Box<dyn Consumer>) {
         let own_thread = {
             let mut state = self.state.lock();
             state.phase = Phase::Done;
             state.own_thread.take()
         };
         drop(own_thread);
-        contain(|| drop(job));
+        contain(|| drop(consumer));
     }
 }
 
-impl Wake for Task {
+impl Wake for Driver {
     fn wake(self: Arc<Self>) {
         self.wake_by_ref();
     }
@@ -338,8 +310,8 @@ impl Wake for Task {
     }
 }
 
-/// Cancels a task when the stage that reads from it is dropped.
-pub(crate) struct CancelOnDrop(pub(crate) Arc<Task>);
+/// Cancels a driver when the stage that reads from it is dropped.
+pub(crate) struct CancelOnDrop(pub(crate) Arc<Driver>);
 
 impl Drop for CancelOnDrop {
     fn drop(&mut self) {
