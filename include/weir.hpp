@@ -302,7 +302,7 @@ public:
     template <class A, class B> auto join(A &&a, B &&b) {
         half<A> left{a, {}};
         half<B> right{b, {}};
-        detail::check(pool_fork_join(native_handle(), half<A>::run, &left, half<B>::run, &right));
+        detail::check(pool_fork_join(kept().get(), half<A>::run, &left, half<B>::run, &right));
         auto first = left.outcome.take();
         return std::pair(std::move(first), right.outcome.take());
     }
@@ -320,21 +320,21 @@ public:
             auto &shared = *static_cast<loop_t *>(context);
             if (!shared.thrown.is_set()) shared.thrown.call([&] { shared.body(first, last); });
         };
-        detail::check(pool_fork_for(native_handle(), begin, end, chunk, run, &loop));
+        detail::check(pool_fork_for(kept().get(), begin, end, chunk, run, &loop));
         loop.thrown.rethrow();
     }
 
     /** Whether the pool has had nothing queued or running within the timeout. */
-    bool wait(timeout limit = forever) { return detail::in_time(pool_wait(native_handle(), limit.ns())); }
+    bool wait(timeout limit = forever) { return detail::in_time(pool_wait(kept().get(), limit.ns())); }
 
     /** Runs what is queued, and joins the workers. False if the timeout ran out first. */
     bool shutdown(timeout limit = forever) {
-        return detail::in_time(pool_shutdown_timeout(native_handle(), limit.ns()));
+        return detail::in_time(pool_shutdown_timeout(kept().get(), limit.ns()));
     }
 
     /** Like shutdown, but drops the queued tasks as cancelled. */
     bool shutdown_now(timeout limit = forever) {
-        return detail::in_time(pool_shutdown_now(native_handle(), limit.ns()));
+        return detail::in_time(pool_shutdown_now(kept().get(), limit.ns()));
     }
 
     /** `failed` counts the jobs of groups that threw. A task's exception is its future's result. */
@@ -347,6 +347,9 @@ public:
     pool_t *native_handle() const noexcept { return pool_.get(); }
 
 private:
+    /* For a call during which a task may end, and with it the last owner of this object. */
+    std::shared_ptr<pool_t> kept() const noexcept { return pool_; }
+
     template <class F> struct half {
         F &function;
         detail::outcome<detail::result_t<F>> outcome;
@@ -368,8 +371,7 @@ private:
         options.release = state_t::release;
 
         state->self = work.state_;
-        auto kept = pool_;
-        int refusal = pool_submit_with(kept.get(), state_t::run, state, &options, limit.ns());
+        int refusal = pool_submit_with(kept().get(), state_t::run, state, &options, limit.ns());
         if (refusal != 0) {
             state->self = nullptr;
             return refusal;
@@ -527,7 +529,8 @@ public:
     /** The oldest item. Nothing if the queue is closed and empty, or none came in time. */
     std::optional<T> recv(timeout limit = forever) const {
         void *item = nullptr;
-        int result = weir_queue_recv(native_handle(), &item, limit.ns());
+        const queue kept = *this; /* An item that expires in this call may own this object. */
+        int result = weir_queue_recv(kept.native_handle(), &item, limit.ns());
         if (result == EPIPE || !detail::in_time(result)) return std::nullopt;
         std::unique_ptr<T> box(static_cast<T *>(item));
         return std::optional<T>(std::in_place, std::move(*box));

@@ -278,7 +278,7 @@ impl<T> Channel<T> {
                 Err(Miss::NotYet) => buffer.take_waiting(slot, timeout, asked, &*self.drops),
                 outcome => outcome,
             },
-            Flavor::Clock(clock) => clock.take(slot, timeout),
+            Flavor::Clock(clock) => clock.try_take(slot).or_else(|_| clock.take(slot, timeout)),
         };
         if outcome == Err(Miss::NotYet) {
             self.found_nothing();

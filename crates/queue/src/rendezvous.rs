@@ -331,8 +331,8 @@ impl<T> Rendezvous<T> {
             let mut lines = lock(&self.lines);
             let outcome = match lines.offers.get_mut(key).is_some() {
                 false => Ok(()),
-                true if lines.closed => Err(Refusal::Closed),
                 true if has_passed(deadline) => Err(Refusal::Timeout),
+                true if lines.closed => Err(Refusal::Closed),
                 true => continue,
             };
             lines.remove_offer(key, slot);

@@ -179,6 +179,21 @@ static void the_last_owner_may_die_before_its_submit_returns() {
     counter_await(&stopped, 1);
 }
 
+static void the_last_owner_may_be_dropped_by_a_shutdown() {
+    auto owner = std::make_shared<weir::pool>(1);
+    weir::pool &pool = *owner;
+    hold_t hold = HOLD_INIT;
+    hold_workers(pool.native_handle(), &hold, 1);
+    /* The worker is let go only after this thread has destroyed the pool's object. */
+    std::shared_ptr<void> last(nullptr, [&hold, owner = std::move(owner)](void *) mutable {
+        owner.reset();
+        let_go(&hold);
+    });
+    auto dropped = pool.submit([last = std::move(last)] {});
+    CHECK(pool.shutdown_now());
+    CHECK(thrown_by<weir::dropped>([&] { dropped.get(); }).reason() == drop_reason::cancelled);
+}
+
 static void bad_input_is_explained() {
     CHECK(strstr(thrown_by<weir::error>([] { weir::pool(-1); }).what(), "workers is -1"));
     pool_submit_options_t options{};
@@ -196,6 +211,7 @@ int main() {
     RUN(the_destructor_runs_what_tasks_submit_meanwhile);
     RUN(the_last_owner_may_die_on_a_worker);
     RUN(the_last_owner_may_die_before_its_submit_returns);
+    RUN(the_last_owner_may_be_dropped_by_a_shutdown);
     RUN(bad_input_is_explained);
     return 0;
 }

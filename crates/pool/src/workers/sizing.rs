@@ -11,6 +11,7 @@ use std::task::Waker;
 use std::time::{Duration, Instant};
 
 use waker_fn::waker_fn;
+use weir_queue::raw::backoff::nap;
 use weir_queue::raw::sync::{Mutex, lock};
 use weir_queue::raw::sys::{available_cpus, notice_affinity};
 use weir_queue::raw::{WaitList, contain, has_passed};
@@ -231,14 +232,20 @@ impl Core {
         let was_stalled = self.workers.is_stalled.swap(is_stalled, AcqRel);
         let is_abandoned = is_stalled && orders.detached.is_some() && orders.seated == 0;
         drop(orders);
-        if is_abandoned {
-            // No thread is left that could ever try again.
-            self.cancel_queued();
-        } else if is_stalled {
+        if is_stalled {
             self.sched.idle.enlist_last_resort(self.grower());
             if !was_stalled {
                 self.watchers.notify_all();
                 self.sched.wake_submitters();
+            }
+        }
+        if is_abandoned {
+            // No thread is left that could ever try again.
+            self.cancel_queued();
+            while self.is_in_own_process() && self.sched.has_any_work() {
+                // A submitter was preempted while writing a job, and may not see the grower.
+                nap();
+                self.cancel_queued();
             }
         }
     }

@@ -10,6 +10,7 @@ use futures_core::{FusedFuture, FusedStream, Stream};
 
 use crate::backoff::hold_off_if_active;
 use crate::budget::cooperate;
+use crate::buffer::Buffer;
 use crate::listen::ItemWatch;
 use crate::store::Miss;
 use crate::wait::{Alarm, Role};
@@ -80,7 +81,9 @@ impl<T, R: Borrow<Receiver<T>>> RecvPoller<T, R> {
     #[inline(never)]
     fn listen(&mut self, cx: &mut Context<'_>, asked: usize) -> Poll<()> {
         let channel = &self.receiver.borrow().channel;
-        if let Some(buffer) = channel.buffer().filter(|_| !self.watch.is_listening()) {
+        // `target_wait` would take the time spent holding off for work.
+        let may_hold_off = |buffer: &&Buffer<T>| !self.watch.is_listening() && !buffer.is_steered();
+        if let Some(buffer) = channel.buffer().filter(may_hold_off) {
             if hold_off_if_active(buffer.hold_off(), || !buffer.is_empty()) && buffer.can_take() {
                 return Poll::Ready(());
             }

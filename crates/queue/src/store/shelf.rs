@@ -1,6 +1,6 @@
 //! A bare ring, for things that are worth reusing and that nobody waits for.
 
-use std::sync::OnceLock;
+use once_cell::race::OnceBox;
 
 use super::Ring;
 
@@ -10,26 +10,21 @@ const MOST_STRANDED: u64 = 8;
 
 /// Holds up to `CAPACITY` things, which is not 0. Either call may fail for no reason but a race.
 ///
-/// The first thing that is put makes the ring. If there is no memory for that, nothing is ever kept.
-pub struct Shelf<T, const CAPACITY: usize>(OnceLock<Option<Box<Ring<T>>>>);
+/// The first thing that is put makes the ring. Threads that race to do so each make one, so none waits.
+pub struct Shelf<T, const CAPACITY: usize>(OnceBox<Ring<T>>);
 
 impl<T, const CAPACITY: usize> Default for Shelf<T, CAPACITY> {
     fn default() -> Self {
-        Self(OnceLock::new())
+        Self(OnceBox::new())
     }
 }
 
 impl<T, const CAPACITY: usize> Shelf<T, CAPACITY> {
-    #[inline]
-    fn ring(&self) -> Option<&Ring<T>> {
-        self.0.get()?.as_deref()
-    }
-
     /// Keeps `thing` if there is room, and drops it if not.
     #[inline]
     pub fn put(&self, thing: T) {
-        let make = || Ring::new(CAPACITY, false).map(Box::new);
-        let Some(ring) = self.0.get_or_init(make) else {
+        let make = || Ring::new(CAPACITY, false).map(Box::new).ok_or(());
+        let Ok(ring) = self.0.get_or_try_init(make) else {
             return;
         };
         let is_within_reach = |serial: u64| {
@@ -44,7 +39,7 @@ impl<T, const CAPACITY: usize> Shelf<T, CAPACITY> {
     /// The thing that has been here longest.
     #[inline]
     pub fn take(&self) -> Option<T> {
-        Some(self.ring()?.claim_one(|_| true)?.take())
+        Some(self.0.get()?.claim_one(|_| true)?.take())
     }
 }
 
@@ -64,7 +59,7 @@ mod tests {
         // Enough rounds to go round the ring, with the stalled slot at either end of it too.
         for _ in 0..200 {
             shelf.put(0);
-            let stalled = shelf.ring().unwrap().reserve(|_| true).unwrap();
+            let stalled = shelf.0.get().unwrap().reserve(|_| true).unwrap();
             assert_eq!(shelf.take(), Some(0));
             for thing in 0..50 {
                 assert_eq!(shelf.take(), None);

@@ -133,8 +133,10 @@ impl Drop for Alarm {
     fn drop(&mut self) {
         #[cold]
         fn release(alarm: &mut Alarm) {
-            alarm.cancel();
-            *alarm.0 = None;
+            // Taken out first, so that it is freed even if dropping its waker panics.
+            if let Some(mut setting) = alarm.0.take() {
+                setting.cancel();
+            }
         }
         if self.0.is_some() {
             release(self);

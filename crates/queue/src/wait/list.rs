@@ -261,8 +261,8 @@ impl WaitList {
         Some(waiter)
     }
 
-    /// Shows the notifiers a change to the roster, and unlocks it. One that only takes waiters off needs
-    /// no fence, since a notifier that misses it merely takes the lock in vain.
+    /// Shows the notifiers a change to the roster, and unlocks it. One that adds no waiter needs no fence.
+    /// A notifier that misses it either takes the lock in vain, or leaves a patient thread to its timer.
     #[inline(always)]
     fn publish(&self, mut roster: Locked<'_>) {
         self.due.store(roster.due(), Relaxed);

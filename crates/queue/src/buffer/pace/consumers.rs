@@ -223,6 +223,11 @@ impl<T> Buffer<T> {
         }
     }
 
+    /// Whether there is a `target_wait`.
+    pub(crate) fn is_steered(&self) -> bool {
+        self.pacer.is_some()
+    }
+
     /// Tells it that a consumer came for an item and found none.
     #[inline]
     pub(crate) fn note_empty(&self) {
