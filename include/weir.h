@@ -130,7 +130,7 @@ int64_t weir_now(void);
 /** A capacity without a limit. Such a queue aborts the process if memory runs out. */
 #define WEIR_UNBOUNDED SIZE_MAX
 
-/** Policy: wait for room. This is the default, and the only policy under which a call waits. */
+/** Policy: wait for room. This is the default. */
 #define WEIR_BLOCK 0
 
 /** Policy: accept the new item and drop it. */
@@ -1139,7 +1139,7 @@ int weir_stream_retry(weir_stream_t *stream,
 /** Borrows `item`, and returns nonzero to keep it. */
 typedef int (*weir_filter_fn)(void *item, void *context);
 
-/** Learns that a stream was cancelled. */
+/** Learns that a stream was cancelled, and so that no more items are wanted. */
 typedef void (*weir_cancel_fn)(void *context);
 
 /**
@@ -1441,9 +1441,6 @@ typedef struct weir_inlet_t weir_inlet_t;
 
 /** Asks your publisher for `count` more items. */
 typedef void (*weir_request_fn)(int64_t count, void *context);
-
-/** Tells your publisher that no more items are wanted. */
-typedef void (*weir_cancel_fn)(void *context);
 
 /** Your publisher's side of a subscription. Its calls never overlap. Only `release` may be NULL. */
 typedef struct weir_upstream_t {

@@ -6,7 +6,7 @@ use weir_queue::{DropReason, MAX_CAPACITY, Overflow, Refusal};
 
 use crate::error::{Errno, Result, invalid};
 
-/// Policy: wait for room. This is the default, and the only policy under which a call waits.
+/// Policy: wait for room. This is the default.
 pub const WEIR_BLOCK: c_int = 0;
 /// Policy: accept the new item and drop it.
 pub const WEIR_DROP_NEWEST: c_int = 1;

@@ -208,7 +208,7 @@ impl Pool {
             }
             // Nothing else will try again to start a worker for what is queued.
             if core.workers.is_stalled() {
-                core.offer_growth();
+                core.allow_growth();
                 listener.wake_at(Some(Instant::now() + RETRY), cx.waker());
             }
             Poll::Pending

@@ -25,7 +25,7 @@ struct Fork<'a> {
     running: &'a Running,
     /// The nearest fork around this one that is of another pool.
     outer: Option<&'a Fork<'a>>,
-    /// From the caller to the parts. Its twin leads back.
+    /// The hand-over from the caller to the parts. Its twin is the one from the parts back to the caller.
     started: Mark,
 }
 

@@ -62,7 +62,7 @@ pub struct pool_group_t {
     on_drop: pool_job_drop_fn,
     context: UserPtr,
     pool_marks: Marks,
-    /// From jobs and the drop handler to the group's waiters, and in a serial lane to the next job.
+    /// From jobs and the drop handler to the group's waiters, and under a limit of 1 to the next job.
     finished: Mark,
     serial: bool,
     collects_all: bool,

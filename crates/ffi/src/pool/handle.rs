@@ -1,15 +1,13 @@
-//! Handles, and the tasks that have a handle or a release callback.
+//! Handles: waiting for one task, and cancelling it.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::c_int;
 use std::sync::Arc;
 
-use weir_pool::raw::{self, Dropped, Work};
+use weir_pool::raw;
 use weir_pool::{Handle, TaskError};
 use weir_queue::raw::sys::Process;
 
 use super::cancel::cancellation;
-use super::task::{Function, Marks, Task};
-use crate::callback::{self, UserPtr};
 use crate::error::{Errno, Result, guard, guard_or, required};
 use crate::policy;
 use crate::time::Wait;
@@ -19,7 +17,7 @@ use crate::tsan::Mark;
 #[derive(Debug)]
 pub struct pool_handle_t {
     handle: Handle<()>,
-    /// The task's own.
+    /// The hand-over from the task's last call to whoever waits for it.
     mark: Mark,
     process: Process,
 }
@@ -60,79 +58,6 @@ impl pool_handle_t {
             Arc::increment_strong_count(handle);
             Ok(Arc::from_raw(handle))
         }
-    }
-}
-
-/// A task with hand-overs of its own, and perhaps a release callback.
-#[derive(Debug)]
-pub(super) struct Tracked {
-    function: Function,
-    arg: UserPtr,
-    release: Option<Function>,
-    /// From the submit to the first call, from each call to the next, and from the last to a wait.
-    pub(super) mark: Mark,
-    /// From each task of a key to the next, under a `key_limit` of 1.
-    key: Mark,
-    pool: Marks,
-}
-
-impl Tracked {
-    pub(super) fn new(
-        function: Function,
-        arg: *mut c_void,
-        release: Option<Function>,
-        key: Option<Mark>,
-        pool: Marks,
-    ) -> Self {
-        Self {
-            function,
-            arg: UserPtr::new(arg),
-            release,
-            mark: Mark::released(),
-            key: key.unwrap_or_default(),
-            pool,
-        }
-    }
-
-    pub(super) fn run(&self) {
-        self.key.acquire();
-        self.call_user(self.function);
-        self.key.release();
-    }
-
-    /// The last call.
-    pub(super) fn release(&self) {
-        if let Some(release) = self.release {
-            cancellation().acquire();
-            self.call_user(release);
-        }
-    }
-
-    fn call_user(&self, function: Function) {
-        self.mark.acquire();
-        self.pool.resumed().acquire();
-        // SAFETY: the user gave this function for this argument.
-        callback::call(|| unsafe { function(self.arg.get()) });
-        self.mark.release();
-        self.pool.finished.release();
-    }
-}
-
-impl Work for Tracked {
-    type Output = ();
-
-    fn call(self) {
-        self.run();
-        self.release();
-        // The key's next task also follows the release callback.
-        self.key.release();
-    }
-
-    fn give_up(self, dropped: Dropped<'_>) {
-        self.mark.acquire();
-        dropped.hand_over(Task::new(self.function, self.arg.get(), self.pool));
-        self.mark.release();
-        self.release();
     }
 }
 

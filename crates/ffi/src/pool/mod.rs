@@ -15,6 +15,7 @@ mod schedule;
 mod stats;
 mod submit;
 mod task;
+mod tracked;
 mod worker;
 
 use std::sync::atomic::AtomicBool;

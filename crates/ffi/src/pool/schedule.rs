@@ -5,8 +5,9 @@ use std::ffi::{c_int, c_void};
 use weir_pool::Repeat;
 
 use super::basic::{pool_t, pool_task_fn};
-use super::handle::{Tracked, pool_handle_t};
+use super::handle::pool_handle_t;
 use super::submit::pool_submit_options_t;
+use super::tracked::Tracked;
 use super::with_pool;
 use crate::error::{guard, invalid, required};
 use crate::policy::refused;

@@ -7,8 +7,9 @@ use weir_pool::{CancelToken, Priority, Refusal, TaskOptions, raw};
 
 use super::basic::{pool_t, pool_task_fn};
 use super::cancel::pool_token_t;
-use super::handle::{Tracked, pool_handle_t};
+use super::handle::pool_handle_t;
 use super::task::Task;
+use super::tracked::Tracked;
 use super::{Running, Slot, with_pool};
 use crate::batch;
 use crate::error::{Errno, Result, guard, guard_unwatched, invalid, required};
@@ -156,7 +157,7 @@ unsafe fn submit_counted(
     })
 }
 
-/// Leaves a forked child for the pool to notice.
+/// It does not check for a forked child, since the pool does so itself and then refuses the task.
 #[inline(always)]
 fn queue(running: &Running, task: Task, timeout_ns: i64) -> Result {
     raw::submit(&running.pool, task, Wait::from_ns(timeout_ns).into())

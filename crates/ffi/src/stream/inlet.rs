@@ -6,6 +6,7 @@ use std::sync::Arc;
 use weir_stream::{Error, Inlet, Subscription, raw};
 
 use super::handle::{refused, weir_release_fn, weir_stage_t, weir_stream_t};
+use super::operators::weir_cancel_fn;
 use super::owned::{Maker, Owned};
 use super::scope::{Scope, Strand};
 use crate::callback::UserPtr;
@@ -24,9 +25,6 @@ struct Entrance {
 
 /// Asks your publisher for `count` more items.
 pub type weir_request_fn = Option<unsafe extern "C-unwind" fn(count: i64, context: *mut c_void)>;
-
-/// Tells your publisher that no more items are wanted.
-pub type weir_cancel_fn = Option<unsafe extern "C-unwind" fn(context: *mut c_void)>;
 
 /// Your publisher's side of a subscription. Its calls never overlap. Only `release` may be NULL.
 #[repr(C)]

@@ -19,7 +19,7 @@ use crate::tsan::Mark;
 pub type weir_filter_fn =
     Option<unsafe extern "C-unwind" fn(item: *mut c_void, context: *mut c_void) -> c_int>;
 
-/// Learns that a stream was cancelled.
+/// Learns that a stream was cancelled, and so that no more items are wanted.
 pub type weir_cancel_fn = Option<unsafe extern "C-unwind" fn(context: *mut c_void)>;
 
 /// # Safety

@@ -52,7 +52,7 @@ pub(super) fn step<I: Jobs + ?Sized>(
         if outcome == Err(Refusal::Full) {
             sched.note_full(to.lane);
             if core.workers.is_stalled() {
-                core.offer_growth();
+                core.allow_growth();
             }
             outcome = match core.overflow {
                 _ if is_in_handler() => return Poll::Ready(outcome),

@@ -92,7 +92,7 @@ impl Workers {
         index < self.permanent.load(Acquire)
     }
 
-    /// Whether it falls to those who wait for the pool to [try again](Core::offer_growth) to start
+    /// Whether it falls to those who wait for the pool to [try again](Core::allow_growth) to start
     /// a worker. They are woken when this becomes true.
     pub(crate) fn is_stalled(&self) -> bool {
         self.is_stalled.load(Acquire)
@@ -130,7 +130,7 @@ impl Core {
         if concerns_idle {
             self.sched.idle.notify_all();
         }
-        self.offer_growth();
+        self.allow_growth();
     }
 
     pub(crate) fn set_paused(&self, is_paused: bool) -> Result<(), Error> {

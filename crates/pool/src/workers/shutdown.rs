@@ -103,7 +103,7 @@ impl Core {
         drop(orders);
         self.begin_shutdown(Phase::Draining);
         if self.is_in_own_process() {
-            self.offer_growth();
+            self.allow_growth();
         }
     }
 
@@ -145,7 +145,7 @@ impl Core {
             if has_passed(deadline) {
                 return Err(Error::Timeout);
             }
-            self.offer_growth();
+            self.allow_growth();
         }
     }
 }

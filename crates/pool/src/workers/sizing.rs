@@ -119,7 +119,7 @@ impl Core {
         let inherited = Arc::clone(&previous);
         let body = move |core: &Core| {
             // Hooks may be slow, and the workers that other jobs need should not have to wait for them.
-            core.offer_growth();
+            core.allow_growth();
             // The last worker with this index may still be in its stop hook.
             let previous = lock(&inherited).take();
             drop(previous.map(|thread| thread.join()));
@@ -163,7 +163,7 @@ impl Core {
     }
 
     /// Lists the grower if there is a seat to fill, and wakes someone if work is waiting.
-    pub(crate) fn offer_growth(&self) {
+    pub(crate) fn allow_growth(&self) {
         if self.vacancy(&self.workers.orders()).is_some() {
             self.sched.idle.enlist_last_resort(self.grower());
         }

@@ -44,7 +44,7 @@ pub(super) fn main(core: &Core, index: usize, is_awaited: bool) {
         if core.is_in_own_process() {
             // Its last job may have been the pool's last, or a job may have come as it left.
             core.check_idle();
-            core.offer_growth();
+            core.allow_growth();
             core.setup.stop(&identity);
         }
     });
@@ -87,7 +87,7 @@ impl<'a> Worker<'a> {
     fn work(&mut self) {
         let first = self.first_work();
         self.core.workers.orders().starting -= 1;
-        self.core.offer_growth();
+        self.core.allow_growth();
         first.into_iter().for_each(|found| self.start(found));
         loop {
             if self.stopwatch.is_busy() {

@@ -169,7 +169,7 @@ impl<S: Flow<Item: Send, Error: Send> + Send> Consumer for Pump<S> {
         let step = guard(|| {
             upstream.pull(waker, *demand, |item| {
                 *demand -= 1;
-                if driver.is_stopping() {
+                if driver.is_stopping() || driver.has_reported_cancel() {
                     dropped.cancel(item);
                     return ControlFlow::Break(());
                 }
