@@ -337,7 +337,7 @@ fn what_a_step_gives_after_a_cancel_reaches_no_subscriber() {
     eventually(|| started.len() > 0);
     probe.cancel();
     pool.shutdown().unwrap();
-    probe.expect_nothing_yet();
+    assert_eq!(probe.signal(), None);
 }
 
 #[test]
