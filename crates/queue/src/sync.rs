@@ -14,6 +14,11 @@ pub use std::{
     thread,
 };
 
+#[cfg(loom)]
+pub(crate) use self::once_box::OnceBox;
+#[cfg(not(loom))]
+pub(crate) use once_cell::race::OnceBox;
+
 /// Locks a mutex, poisoned or not: no user's code runs under Weir's locks, so a panic
 /// elsewhere on a thread that held one left nothing half done.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -34,5 +39,48 @@ impl<T> UnsafeCell<T> {
     #[inline(always)]
     pub fn with_mut<R>(&self, access: impl FnOnce(*mut T) -> R) -> R {
         access(self.0.get())
+    }
+}
+
+#[cfg(loom)]
+mod once_box {
+    use std::sync::atomic::Ordering::{Acquire, Release};
+
+    /// once_cell's `OnceBox`, with the same orderings on an atomic that loom sees.
+    pub(crate) struct OnceBox<T> {
+        is_set: super::AtomicBool,
+        value: std::sync::OnceLock<Box<T>>,
+    }
+
+    impl<T> OnceBox<T> {
+        pub(crate) fn new() -> Self {
+            Self {
+                is_set: super::AtomicBool::new(false),
+                value: std::sync::OnceLock::new(),
+            }
+        }
+
+        pub(crate) fn get(&self) -> Option<&T> {
+            self.is_set.load(Acquire).then(|| self.value())
+        }
+
+        pub(crate) fn get_or_try_init<E>(
+            &self,
+            make: impl FnOnce() -> Result<Box<T>, E>,
+        ) -> Result<&T, E> {
+            if let Some(value) = self.get() {
+                return Ok(value);
+            }
+            let value = make()?;
+            // loom switches threads only before an operation of its own, so these two are one step.
+            if (self.is_set.compare_exchange(false, true, Release, Acquire)).is_ok() {
+                _ = self.value.set(value);
+            }
+            Ok(self.value())
+        }
+
+        fn value(&self) -> &T {
+            self.value.get().expect("it is set together with the flag")
+        }
     }
 }

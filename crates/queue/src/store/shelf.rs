@@ -1,8 +1,7 @@
 //! A bare ring, for things that are worth reusing and that nobody waits for.
 
-use once_cell::race::OnceBox;
-
 use super::Ring;
+use crate::sync::OnceBox;
 
 /// How many things are kept behind one whose thread was preempted while it put that. Nothing can be taken
 /// meanwhile, so new things are made all the time, and they would fill the shelf.
