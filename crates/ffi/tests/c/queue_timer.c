@@ -70,6 +70,7 @@ static void a_timer_is_received_from_like_any_queue(void) {
     weir_queue_free(quiet);
 }
 
+#ifndef _WIN32
 static void no_thread_outlives_the_timers(void) {
     int fd;
     OK(weir_timer_after(AGES, &timer));
@@ -78,6 +79,7 @@ static void no_thread_outlives_the_timers(void) {
     weir_queue_free(timer);
     AWAIT(live_threads() == 1);
 }
+#endif
 
 int main(void) {
     RUN(a_timer_fires_once_and_not_early);
@@ -85,6 +87,6 @@ int main(void) {
     RUN(no_stale_tick_follows_a_stop_or_a_reset);
     RUN(a_slow_consumer_skips_ticks);
     RUN(a_timer_is_received_from_like_any_queue);
-    RUN(no_thread_outlives_the_timers);
+    RUN_ON_LINUX(no_thread_outlives_the_timers);
     return 0;
 }

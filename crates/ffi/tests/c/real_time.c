@@ -17,7 +17,7 @@ static pool_t pool;
 static atomic_int is_over;
 
 static int become_real_time(void) {
-    return pthread_setschedparam(pthread_self(), SCHED_FIFO, &(struct sched_param){1});
+    return pthread_setschedparam(pthread_self(), SCHED_FIFO, &(struct sched_param){.sched_priority = 1});
 }
 
 static int64_t cpu_time(void) {
