@@ -66,7 +66,7 @@ skip ''
 
 # In this copy of the crates, `Pool::bounded` has another name.
 mkdir "$BUILD/today"
-cp -R Cargo.toml crates doctests soak "$BUILD/today"
+cp -R Cargo.toml crates tests "$BUILD/today"
 export RELEASED_CRATES="$BUILD/today/crates"
 find "$RELEASED_CRATES/pool/src" -name '*.rs' -exec sed -i 's/pub fn bounded(/pub fn renamed(/' {} +
 expect 'a Rust function that is gone fails' 1 'no .* named .bounded.' handles.rs
