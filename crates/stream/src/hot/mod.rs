@@ -26,7 +26,8 @@ use crate::{BuildError, Error, Flow, Monitor, Publisher, Subscriber};
 /// are the same publisher; dropping the last one closes it.
 ///
 /// A subscriber's drop handler may publish. If no subscriber has room, the item is handed back as
-/// [`Closed`] and not dropped, which would call the handler again.
+/// [`Closed`] and not dropped, which would call the handler again. The publisher owns its handlers,
+/// so one that holds a clone keeps it open until [`close`](Self::close) is called.
 ///
 /// ```
 /// use weir_stream::{Flow, HotPublisher};

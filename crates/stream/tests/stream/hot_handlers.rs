@@ -51,6 +51,7 @@ fn a_feed_that_is_dropped_does_not_get_its_items_again() {
     (1..=2).for_each(|n| _ = publisher.submit(n).unwrap());
     drop(feed);
     assert_eq!(log.entries(), [(1, true), (2, true)]);
+    publisher.close();
 }
 
 #[test]
