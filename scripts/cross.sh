@@ -54,7 +54,8 @@ case $platform in
 musl)
     # musl-gcc has no unwinder, so Rust's own takes the name of the one that a musl system has.
     ln -sf "$rust_lib/self-contained/libunwind.a" "$lib/libgcc_s.a"
-    libs=-lgcc_s
+    # That unwinder finds a program's frames through a table that musl-gcc does not ask the linker for.
+    libs='-lgcc_s -Wl,--eh-frame-hdr'
     ;;
 windows)
     # Rust takes random numbers from this DLL, which Wine lacks before version 9.

@@ -5,6 +5,7 @@
 
 #include <sched.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 
 typedef struct settings_t {
     cpu_set_t cpus;
@@ -15,10 +16,15 @@ static pool_t pool, other_pool;
 static settings_t usual;      /* the main thread's */
 static int may_raise_priority; /* whether a niced thread is allowed to undo that */
 
+/* Policies are set and read by system call, since musl's functions for that only fail. */
+static long set_policy(int policy, int priority) {
+    return syscall(SYS_sched_setscheduler, 0, policy, &(struct sched_param){.sched_priority = priority});
+}
+
 /* Thread 0 is the caller. */
 static settings_t settings_of(pid_t thread) {
     settings_t settings = {.nice = getpriority(PRIO_PROCESS, thread),
-                           .policy = sched_getscheduler(thread)};
+                           .policy = (int)syscall(SYS_sched_getscheduler, thread)};
     OK(sched_getaffinity(thread, sizeof settings.cpus, &settings.cpus));
     return settings;
 }
@@ -34,7 +40,7 @@ static settings_t demote(void) {
     CPU_SET(sched_getcpu(), &one);
     OK(sched_setaffinity(0, sizeof one, &one));
     OK(setpriority(PRIO_PROCESS, 0, usual.nice + 3));
-    OK(sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0}));
+    OK(set_policy(SCHED_BATCH, 0));
     return settings_of(0);
 }
 
@@ -196,8 +202,7 @@ static void without_a_pool_the_timer_is_like_the_main_thread(void) {
 }
 
 static void *make_pool_in_real_time(void *flags) {
-    struct sched_param lowest = {.sched_priority = 1};
-    if (sched_setscheduler(0, SCHED_FIFO | (int)NUMBER(flags), &lowest) != 0) return ITEM(0);
+    if (set_policy(SCHED_FIFO | (int)NUMBER(flags), 1) != 0) return ITEM(0);
     make_pool();
     return ITEM(1);
 }
