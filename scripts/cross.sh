@@ -65,6 +65,12 @@ windows)
     export WINEPREFIX="$lib/../wine" WINEDEBUG=-all WINEPATH="$lib;$runtime;$threads"
     # No prompts for .NET and a browser, and no debugger that would hold a program that has crashed.
     export WINEDLLOVERRIDES='mscoree,mshtml,winedbg.exe='
+    # One server for the whole run. Debian's otherwise ends with its last client, and drops a program
+    # that connects just then.
+    mkdir -p "$WINEPREFIX"
+    wineserver --kill || true
+    wineserver --persistent >/dev/null 2>&1
+    trap 'wineserver --kill' EXIT
     wineboot --init >/dev/null 2>&1
     ;;
 esac
