@@ -38,7 +38,8 @@ fn a_biased_select_waits_with_its_first_arm_in_front() {
         let (tx, rx) = bounded(0);
         let select =
             spawn_asleep(move || select! { biased; recv(rx) -> _ => 0, recv(rx) -> _ => 1 });
-        tx.send(()).unwrap();
+        // A send that waited could arrive between the select's first attempts at the two arms.
+        until(|| tx.try_send(()).is_ok());
         assert_eq!(select.join(), 0);
     }
 }
