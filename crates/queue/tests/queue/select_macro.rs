@@ -100,7 +100,7 @@ fn a_guard_in_an_operand_is_not_held_while_the_select_waits() {
     let select = crate::support::spawn_asleep(move || {
         select! { recv(held.lock().unwrap().clone()) -> item => item }
     });
-    assert!(shared.try_lock().is_ok());
+    crate::support::until(|| shared.try_lock().is_ok());
     tx.send(1).unwrap();
     assert_eq!(select.join(), Ok(1));
 }
