@@ -61,16 +61,8 @@ fn a_slow_key_holds_up_no_other_until_it_fills_the_bound() {
 
 #[test]
 fn a_long_line_takes_turns_with_other_keys_on_one_worker() {
-    let (pool, gate, ran) = (pool(1), Gate::default(), Log::new());
-    let started = Gate::default();
-    let (starting, held) = (started.clone(), gate.clone());
-    pool.submit(move || {
-        starting.open();
-        held.pass();
-    })
-    .unwrap();
-    // A stream's turn can overtake a task that is still queued.
-    started.pass();
+    let (pool, ran) = (pool(1), Log::new());
+    let gate = hold_worker(&pool);
     let source = range(0..101).inspect(move |&n| {
         if n == 100 {
             gate.open()

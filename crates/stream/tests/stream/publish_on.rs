@@ -187,14 +187,7 @@ fn a_full_or_lossy_pool_does_not_touch_the_stream() {
             .overflow(policy)
             .build()
             .unwrap();
-        let (started, gate) = (Gate::default(), Gate::default());
-        let (starting, held) = (started.clone(), gate.clone());
-        pool.submit(move || {
-            starting.open();
-            held.pass();
-        })
-        .unwrap();
-        started.pass();
+        let gate = hold_worker(&pool);
         pool.submit(|| {}).unwrap();
         let probe = Probe::on(
             range(0..300)

@@ -65,6 +65,20 @@ impl Gate {
     }
 }
 
+/// Keeps a worker busy until the returned gate is opened. It returns once the worker is held, since a
+/// stream's turn can overtake a task that is still queued.
+pub fn hold_worker(pool: &Pool) -> Gate {
+    let (started, gate) = (Gate::default(), Gate::default());
+    let (starting, held) = (started.clone(), gate.clone());
+    pool.submit(move || {
+        starting.open();
+        held.pass();
+    })
+    .unwrap();
+    started.pass();
+    gate
+}
+
 /// A list that closures on any thread add to.
 #[derive(Clone)]
 pub struct Log<T>(Arc<Mutex<Vec<T>>>);
